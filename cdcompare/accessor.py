@@ -1,0 +1,1 @@
+"""The `.cdc` accessor on result datasets."""

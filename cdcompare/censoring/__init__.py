@@ -1,0 +1,1 @@
+"""Survival curves of the response and of the censoring time, and the weights that they give."""

@@ -1,0 +1,138 @@
+"""What a covariate is, and how its values become the numbers that estimators work on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from cdcompare.arrays import Bools, Floats
+from cdcompare.columns import Column, is_table
+from cdcompare.limits import MAX_COVARIATES, MAX_LEVELS, refuse_above
+from cdcompare.spread import bulk_range
+
+_REACH = 0.25
+
+
+@dataclass(frozen=True)
+class Covariate:
+    """A numeric covariate, or a categorical one whose `levels` are coded 0, 1, ….
+
+    `low` and `high` bound the observed values (or codes), wild ones aside.
+    """
+
+    name: str
+    low: float
+    high: float
+    levels: tuple[Any, ...] | None = None
+
+    @property
+    def reach(self) -> tuple[float, float]:
+        """The values at which fits answer: the observed range and a quarter of it on each side."""
+        margin = _REACH * (self.high - self.low)
+        return self.low - margin, self.high + margin
+
+    def observed_at(self, values: Floats) -> "Covariate":
+        """This covariate with the range of other rows. A categorical one keeps all its levels."""
+        if self.levels is not None:
+            return self
+        low, high = bulk_range(values)
+        return replace(self, low=low, high=high)
+
+    def encode(self, values: Any) -> Floats:
+        """Numbers as floats, or levels as their codes."""
+        if self.levels is None:
+            try:
+                return np.asarray(values, dtype=float)
+            except (TypeError, ValueError) as error:
+                raise ValueError(f"{self.name!r} must hold numbers: {error}") from None
+        given = np.asarray(values, dtype=object)
+        codes = {level: float(code) for code, level in enumerate(self.levels)}
+        try:
+            return np.array([codes[value] for value in given.flat]).reshape(given.shape)
+        except KeyError as error:
+            raise ValueError(
+                f"{self.name!r} has no category {error} in the fitted data. "
+                f"Use one of {list(self.levels)}."
+            ) from None
+
+    def decode(self, numbers: Floats) -> Any:
+        """The inverse of `encode`."""
+        return numbers if self.levels is None else np.asarray(self.levels)[numbers.astype(int)]
+
+
+def describe(columns: Sequence[Column]) -> tuple[tuple[Covariate, ...], list[Floats]]:
+    """Each column's Covariate and encoded values. Refuses constant and duplicated columns."""
+    refuse_above(MAX_COVARIATES, len(columns), "covariates", "Use fewer.")
+    described = [_describe(column) for column in columns]
+    for covariate, _ in described:
+        if covariate.low == covariate.high:
+            raise ValueError(
+                f"The covariate {covariate.name!r} is constant, so nothing can depend on it. "
+                "Leave it out."
+            )
+    for first, second in combinations(described, 2):
+        if _same_information(first, second):
+            raise ValueError(
+                f"The covariate {second[0].name!r} duplicates {first[0].name!r}. Leave one out."
+            )
+    return tuple(covariate for covariate, _ in described), [values for _, values in described]
+
+
+def _describe(column: Column) -> tuple[Covariate, Floats]:
+    if column.categories is None and not column.is_text:
+        values = column.numbers()
+        return Covariate(column.name, *bulk_range(values)), values
+    seen = set(column.values.tolist())
+    refuse_above(
+        MAX_LEVELS,
+        len(seen),
+        f"categories in {column.name!r}",
+        "If it is numeric, remove the text from it; otherwise merge its rare categories.",
+    )
+    levels = tuple(level for level in column.categories or sorted(seen, key=str) if level in seen)
+    covariate = Covariate(column.name, 0.0, len(levels) - 1.0, levels)
+    return covariate, covariate.encode(column.values)
+
+
+def _same_information(first: tuple[Covariate, Floats], second: tuple[Covariate, Floats]) -> bool:
+    """Whether one column is the other in another unit, or with its categories renamed."""
+    (one, a), (other, b) = first, second
+    if one.levels and other.levels:
+        pairs = np.count_nonzero(np.bincount((a * len(other.levels) + b).astype(int)))
+        return pairs == len(one.levels) == len(other.levels)
+    low, high = a.argmin(), a.argmax()
+    slope = (b[high] - b[low]) / (a[high] - a[low])
+    return bool(np.abs(b - b[low] - slope * (a - a[low])).max() <= 1e-9 * (other.high - other.low))
+
+
+def split_query(covariates: Sequence[Covariate], x: Any) -> list[Any]:
+    """The part of a query `x` that belongs to each covariate, not yet encoded."""
+    names = [covariate.name for covariate in covariates]
+    if not covariates:
+        if x is not None:
+            raise ValueError("This fit has no covariate. Leave x out.")
+        return []
+    if x is None:
+        raise ValueError(f"This fit is conditional on {', '.join(map(repr, names))}. Give x.")
+    if is_table(x):
+        keys = {str(key): key for key in [*getattr(x, "coords", ()), *x]}
+        if absent := [name for name in names if name not in keys]:
+            raise ValueError(f"x lacks the covariate {absent[0]!r}. Give all of {names}.")
+        return [x[keys[name]] for name in names]
+    if len(covariates) == 1:
+        return [x]
+    rows = x if isinstance(x, np.ndarray) else np.asarray(x, dtype=object)
+    if rows.shape[-1:] != (len(names),):
+        raise ValueError(f"x must be a table of {names}, or an array with those on its last axis.")
+    return list(np.moveaxis(rows, -1, 0))
+
+
+def within_reach(covariates: Sequence[Covariate], design: Floats) -> Bools:
+    """Which encoded rows lie in or just outside the observed range of every covariate."""
+    near = np.ones(len(design), dtype=bool)
+    for covariate, values in zip(covariates, design.T, strict=True):
+        low, high = covariate.reach
+        near &= (values >= low) & (values <= high)
+    return near

@@ -1,0 +1,7 @@
+"""The fitted distribution that every estimator returns."""
+
+from cdcompare.distribution.base import QUANTITIES, FittedDistribution, Quantity
+from cdcompare.distribution.curves import Curves
+from cdcompare.distribution.tabulated import TabulatedDistribution
+
+__all__ = ["QUANTITIES", "Curves", "FittedDistribution", "Quantity", "TabulatedDistribution"]

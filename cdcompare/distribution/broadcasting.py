@@ -1,0 +1,118 @@
+"""Run a formula written for plain (k, m) arrays on any broadcast or labelled query."""
+
+from collections.abc import Callable, Sequence
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from cdcompare.arrays import Floats
+from cdcompare.covariates import Covariate, split_query, within_reach
+
+Formula = Callable[[Floats, Floats], Floats]
+
+# Small enough that a formula's temporaries stay in cache.
+_BLOCK = 1 << 15
+
+
+def evaluate(
+    formula: Formula,
+    covariates: Sequence[Covariate],
+    values: Any,
+    x: Any,
+    extra_dims: Sequence[str] = (),
+    in_blocks: bool = True,
+) -> Any:
+    """Apply `formula(values (k, m), design (k, p)) -> (k, m, *extra)`, keeping shapes and labels.
+
+    The result is NaN where the value is NaN or x is out of reach, and the formula sees neither.
+    """
+
+    def on_arrays(values: Any, *columns: Any) -> Floats:
+        encoded = [c.encode(column) for c, column in zip(covariates, columns, strict=True)]
+        values = np.asarray(values, dtype=float)
+        grouped, design, restore = _group_by_covariate_row(values, encoded)
+        near = within_reach(covariates, design)
+        if not near.all():
+            design[~near] = [covariate.low for covariate in covariates]
+        gaps = np.isnan(grouped)
+        if gaps.any():
+            grouped = np.where(gaps, 0.0, grouped)
+        apply = _in_blocks(formula) if in_blocks else formula
+        result = (
+            apply(grouped, design)
+            if grouped.size
+            else np.empty(grouped.shape + (2,) * len(extra_dims))
+        )
+        result[gaps | ~near[:, None]] = np.nan
+        return restore(result)
+
+    parts = [values, *split_query(covariates, x)]
+    if not any(hasattr(part, "dims") for part in parts):
+        return on_arrays(*parts)[()]
+    import xarray as xr
+
+    if any(np.ndim(part) > 0 and not hasattr(part, "dims") for part in parts):
+        return _label_by_position(on_arrays(*parts), parts, extra_dims)
+    # The covariates go first, so that results read (x, y).
+    return xr.apply_ufunc(
+        lambda *arrays: on_arrays(arrays[-1], *arrays[:-1]),
+        *parts[1:],
+        values,
+        output_core_dims=[list(extra_dims)],
+        keep_attrs=False,
+    ).rename(None)
+
+
+def _label_by_position(result: Floats, parts: Sequence[Any], extra_dims: Sequence[str]) -> Any:
+    """Plain arrays pair with a DataArray by position; its labels stay if its shape does."""
+    labelled = next(part for part in parts if hasattr(part, "dims"))
+    if result.shape[: result.ndim - len(extra_dims)] != labelled.shape:
+        return result
+    return type(labelled)(result, labelled.coords, (*labelled.dims, *extra_dims))
+
+
+def _group_by_covariate_row(
+    values: Floats, columns: Sequence[Floats]
+) -> tuple[Floats, Floats, Callable[[Floats], Floats]]:
+    """Reshape a query to k covariate rows with m values each, and give the way back."""
+    x_shape = np.broadcast_shapes(*(column.shape for column in columns))
+    try:
+        shape = np.broadcast_shapes(values.shape, x_shape)
+    except ValueError:
+        raise ValueError(
+            f"Shapes {values.shape} and {x_shape} (x) do not broadcast. For a grid, use x[:, None]."
+        ) from None
+    padded = (1,) * (len(shape) - len(x_shape)) + x_shape
+    axes = sorted(range(len(shape)), key=lambda axis: padded[axis] == 1)
+    k = prod(x_shape)
+    m = prod(size for size, of_x in zip(shape, padded, strict=True) if of_x == 1)
+    design = np.empty((k, len(columns)))
+    for j, column in enumerate(columns):
+        design[:, j] = np.broadcast_to(column, x_shape).ravel()
+
+    def restore(result: Floats) -> Floats:
+        unfolded = result.reshape(tuple(shape[axis] for axis in axes) + result.shape[2:])
+        return np.moveaxis(unfolded, range(len(axes)), axes)
+
+    return np.broadcast_to(values, shape).transpose(axes).reshape(k, m), design, restore
+
+
+def _in_blocks(formula: Formula) -> Formula:
+    def blockwise(values: Floats, design: Floats) -> Floats:
+        k, m = values.shape
+        rows = max(_BLOCK // m, 1)
+        return np.concatenate(
+            [
+                np.concatenate(
+                    [
+                        formula(values[i : i + rows, j : j + _BLOCK], design[i : i + rows])
+                        for j in range(0, m, _BLOCK)
+                    ],
+                    axis=1,
+                )
+                for i in range(0, k, rows)
+            ]
+        )
+
+    return blockwise

@@ -1,0 +1,80 @@
+"""A fitted distribution defined by its density at knots."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from cdcompare.arrays import Floats
+from cdcompare.distribution.base import FittedDistribution
+from cdcompare.distribution.curves import Blend, Curves
+
+_ROWS_AT_ONCE = 256
+
+
+class TabulatedDistribution(FittedDistribution):
+    """A subclass gives one formula, `_curves`, and inherits the rest.
+
+    With at most one covariate, the curves are made once on `_lattice` and interpolated, so a query
+    costs the same whatever the method. With several, they are made for the rows asked about.
+    """
+
+    @abstractmethod
+    def _curves(self, x: Floats) -> Curves:
+        """The density for each encoded row of x, on the same number of knots for any x.
+
+        Where `Curves` has mass below or beyond, its knots must end at `start` or `horizon`.
+        """
+
+    def _lattice(self) -> Floats:
+        """Increasing values of a lone numeric covariate. The end curves serve beyond the ends."""
+        (covariate,) = self.data.covariates
+        return np.unique(np.linspace(covariate.low, covariate.high, 129))
+
+    @cached_property
+    def _table(self) -> tuple[Floats, Curves]:
+        if not self.data.covariates:
+            return np.zeros(1), self._curves(np.empty((1, 0)))
+        levels = self.data.covariates[0].levels
+        nodes = self._lattice() if levels is None else np.arange(len(levels), dtype=float)
+        return nodes, self._curves(nodes[:, None])
+
+    def _pdf(self, y: Floats, x: Floats) -> Floats:
+        return self._look_up(Blend.pdf, y, x)
+
+    def _cdf(self, y: Floats, x: Floats) -> Floats:
+        return 1 - self._sf(y, x)
+
+    def _sf(self, y: Floats, x: Floats) -> Floats:
+        return self._look_up(Blend.sf, y, x)
+
+    def _quantile(self, q: Floats, x: Floats) -> Floats:
+        return np.clip(self._look_up(Blend.quantile, q, x), self.start, self.horizon)
+
+    def _knots(self, x: Floats) -> Floats:
+        def every_knot(blend: Blend, _: Floats) -> Floats:
+            count = blend.curves.knots.shape[-1]
+            return blend.knots_at(np.broadcast_to(np.arange(count), (len(blend.row), count)))
+
+        return self._look_up(every_knot, x, x)
+
+    def _look_up(
+        self, read: Callable[[Blend, Floats], Floats], values: Floats, x: Floats
+    ) -> Floats:
+        if x.shape[1] <= 1:
+            return read(self._blend(x), values)
+        parts = []
+        for first in range(0, len(x), _ROWS_AT_ONCE):
+            block = slice(first, first + _ROWS_AT_ONCE)
+            rows, row = np.unique(x[block], axis=0, return_inverse=True)
+            parts.append(read(Blend(self._curves(rows), row.reshape(-1, 1)), values[block]))
+        return np.concatenate(parts)
+
+    def _blend(self, x: Floats) -> Blend:
+        nodes, curves = self._table
+        if nodes.size == 1:
+            return Blend(curves, np.zeros((len(x), 1), dtype=np.intp))
+        row = np.searchsorted(nodes[1:-1], x, "right")
+        share = (x - nodes[row]) / (nodes[row + 1] - nodes[row])
+        return Blend(curves, row, np.clip(share, 0, 1))

@@ -1,0 +1,1 @@
+"""The harness: grids, scores, cross-validation and studies, for any estimator."""

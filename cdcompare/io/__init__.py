@@ -1,0 +1,1 @@
+"""Tables in, and netCDF results in and out."""

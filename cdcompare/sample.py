@@ -1,0 +1,227 @@
+"""The validated data that every estimator takes."""
+
+import copy
+from collections import Counter
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cdcompare.arrays import Bools, Floats
+from cdcompare.censoring.kaplan_meier import kaplan_meier
+from cdcompare.columns import Column, align, complete_rows, read_column, read_columns
+from cdcompare.covariates import Covariate, describe
+from cdcompare.spread import bulk_range, rounding_step
+
+_OPEN_MASS = 0.05
+
+
+class Sample:
+    """A response that may be right-censored, with any number of covariates.
+
+    Columns may be lists, arrays, Series or DataArrays. Labelled ones are paired by label.
+
+    Args:
+        y: The observed response: the event time, or the censoring time where `event` is false.
+        x: One covariate, or several as a DataFrame, a mapping or a 2-D array. Text and pandas
+            categoricals are categorical.
+        event: True or 1 where y was observed, false or 0 where it was censored.
+        entry: For delayed entry, the time from which each row was observed.
+        event_value: The code (or codes) in `event` that mean an event. The rest are censored.
+        lower: The least possible y. It is 0 unless y has negative values and there is no `event`.
+        dropna: Drop the rows with a missing value instead of refusing them.
+
+    Attributes:
+        design: The covariates as an (n, p) float array, categories by their code.
+        covariates: What each column of `design` is.
+        censored_codes: The codes that `event_value` left to mean censored.
+        dropped: How many rows `dropna` removed.
+    """
+
+    y: Floats
+    event: Bools
+    entry: Floats | None
+    design: Floats
+    covariates: tuple[Covariate, ...]
+    censored_codes: tuple[Any, ...]
+
+    def __init__(
+        self,
+        *,
+        y: Any,
+        x: Any = None,
+        event: Any = None,
+        entry: Any = None,
+        event_value: Any = None,
+        lower: float | None = None,
+        dropna: bool = False,
+    ) -> None:
+        if event is None and event_value is not None:
+            raise ValueError("event_value is given without event. Name the status column too.")
+        roles = {"y": y, "event": event, "entry": entry}
+        given = {role: read_column(v, role) for role, v in roles.items() if v is not None}
+        columns = align([*given.values(), *([] if x is None else read_columns(x, "x"))])
+        kept = complete_rows(columns, dropna)
+        outcome = dict(zip(given, kept, strict=False))
+        response = outcome["y"]
+        self.y_name = response.name
+        self.y = response.numbers()
+        self.dropped = columns[0].values.size - self.n
+        if self.n < 2:
+            raise ValueError(f"Too few rows: {self.n}. A sample needs at least 2.")
+        self.event, self.censored_codes = np.ones(self.n, dtype=bool), ()
+        if event is not None:
+            self.event, self.censored_codes = _event_flags(outcome["event"], event_value)
+        self.lower = _lower_bound(response, self.y, lower, timed=event is not None)
+        self.entry = None if entry is None else _entry_times(outcome["entry"], self)
+        self.covariates, encoded = describe(kept[len(given) :])
+        self.design = np.array(encoded).reshape(len(encoded), self.n).T
+        for array in (self.y, self.event, self.design, self.entry):
+            if array is not None:
+                array.flags.writeable = False
+
+    @property
+    def n(self) -> int:
+        return self.y.size
+
+    def __len__(self) -> int:
+        return self.n
+
+    @property
+    def x(self) -> Any:
+        """The covariates as fits take them: None, one array, or a dict of arrays by name."""
+        return self.decode(self.design)
+
+    def decode(self, design: Floats) -> Any:
+        """Encoded covariate rows, of shape (..., p), in the form that `x` has."""
+        columns = {c.name: c.decode(design[..., j]) for j, c in enumerate(self.covariates)}
+        return columns if len(columns) > 1 else next(iter(columns.values()), None)
+
+    @property
+    def censored(self) -> bool:
+        """Whether any row is censored."""
+        return not self.event.all()
+
+    @cached_property
+    def step(self) -> float:
+        """The step to which event times are rounded, or 0. Nothing should smooth finer."""
+        times = self.y[self.event]
+        return rounding_step(times if times.min() < times.max() else self.y)
+
+    @cached_property
+    def bulk(self) -> tuple[float, float]:
+        """The range of y, less its wild values."""
+        return bulk_range(self.y)
+
+    @cached_property
+    def horizon(self) -> float:
+        """The time past which the data say nothing although mass remains; otherwise infinity."""
+        last = self.bulk[1]
+        if (self.y > last).any() or not self.event[self.y == last].all():
+            return last
+        if not self.censored:
+            return np.inf
+        # Kaplan–Meier falls to zero at a last event however few rows are left, so add one row.
+        curve = kaplan_meier(self)
+        return last if curve.before(last) / (curve.at_risk[-1] + 1) > _OPEN_MASS else np.inf
+
+    @cached_property
+    def risk_start(self) -> Floats | None:
+        """With delayed entry, row i is at risk at t when risk_start[i] < t ≤ y[i]."""
+        if self.entry is None:
+            return None
+        instant = self.event & (self.entry == self.y)
+        start = np.where(instant, np.nextafter(self.entry, -np.inf), self.entry)
+        return np.where(self.entry <= self.lower, -np.inf, start)
+
+    def take(self, rows: NDArray[Any]) -> "Sample":
+        """The given rows (indices or a mask), with the same names, categories and rounding step."""
+        part = copy.copy(self)
+        for derived in ("bulk", "horizon", "risk_start"):
+            vars(part).pop(derived, None)
+        part.y, part.event, part.design = self.y[rows], self.event[rows], self.design[rows]
+        part.entry = None if self.entry is None else self.entry[rows]
+        if not part.event.any():
+            raise ValueError(f"No events among the {part.n} rows taken. More events are needed.")
+        # Resampling makes ties that are not rounding.
+        part.step = self.step
+        part.covariates = tuple(map(Covariate.observed_at, self.covariates, part.design.T))
+        return part
+
+    def canonical_order(self) -> NDArray[np.intp]:
+        """Row indices sorted by value, so that seeded work does not depend on row order."""
+        entry = () if self.entry is None else (self.entry,)
+        return np.lexsort((*entry, *self.design.T, self.event, self.y))
+
+    def __repr__(self) -> str:
+        parts = [f"{self.n:,} rows", f"{self.event.sum():,} events", f"y={self.y_name!r}"]
+        if self.covariates:
+            parts.append(f"x={[covariate.name for covariate in self.covariates]}")
+        if self.entry is not None:
+            parts.append("delayed entry")
+        if self.censored_codes:
+            parts.append(f"censored codes={list(self.censored_codes)}")
+        if self.dropped:
+            parts.append(f"{self.dropped:,} incomplete rows dropped")
+        return f"Sample({', '.join(parts)})"
+
+
+def _event_flags(status: Column, event_value: Any) -> tuple[Bools, tuple[Any, ...]]:
+    values = status.values
+    if event_value is None:
+        flags = np.asarray(values == 1)
+        if not (flags | (values == 0)).all():
+            raise ValueError(
+                f"The status {status.name!r} is not 0/1: its codes are {_tally(status)}. "
+                "Name the code that means an event with event_value."
+            )
+        censored_codes = ()
+    else:
+        flags = np.zeros(values.size, dtype=bool)
+        several = isinstance(event_value, list | tuple | set | frozenset | np.ndarray)
+        for code in event_value if several else [event_value]:
+            matches = values == code
+            if not matches.any():
+                raise ValueError(
+                    f"No events: {status.name!r} never equals the event_value {code!r}. "
+                    f"Its codes are {_tally(status)}."
+                )
+            flags |= matches
+        censored_codes = tuple(sorted(set(values[~flags].tolist()), key=str))
+    if not flags.any():
+        raise ValueError(
+            f"No events: {status.name!r} marks every row as censored. Code events as 1 or True."
+        )
+    return flags, censored_codes
+
+
+def _tally(status: Column, most: int = 12) -> str:
+    counts = Counter(status.values.tolist())
+    listed = ", ".join(
+        f"{code:g} ({count} rows)" if isinstance(code, float) else f"{code!r} ({count} rows)"
+        for code, count in sorted(counts.most_common(most), key=lambda pair: str(pair[0]))
+    )
+    return listed if len(counts) <= most else f"{listed} and {len(counts) - most} more"
+
+
+def _lower_bound(response: Column, y: Floats, lower: float | None, timed: bool) -> float:
+    if lower is None:
+        lower = 0.0 if timed or y.min() >= 0 else -np.inf
+    if (below := ~(y >= lower)).any():
+        fault = "negative" if lower == 0 else f"below the bound {lower:g}"
+        raise ValueError(
+            f"{response.name!r} is {fault} {response.where(below)}. Correct the times or, "
+            "if such values are possible (log-times), lower the bound with lower=-inf."
+        )
+    return float(lower)
+
+
+def _entry_times(column: Column, sample: Sample) -> Floats | None:
+    entry = column.numbers()
+    if (late := entry > sample.y).any():
+        raise ValueError(
+            f"The entry {column.name!r} is after the exit {sample.y_name!r} {column.where(late)}. "
+            "Both must be on the same clock, with entry first."
+        )
+    return entry if (entry > sample.lower).any() else None

@@ -1,0 +1,43 @@
+"""Where a column's values lie, and how finely they were recorded."""
+
+import numpy as np
+
+from cdcompare.arrays import Floats
+
+_FENCE = 10
+
+
+def bulk_range(values: Floats) -> tuple[float, float]:
+    """The range of the values, less the wild ones.
+
+    A value is wild if it lies more than ten central ranges (10% to 90%) out, past a gap wider than
+    all the data on the near side of that gap. A long but unbroken tail is therefore kept.
+    """
+    ordered = np.sort(values)
+    tail = max(ordered.size // 10, 1)
+    low, high = ordered[tail], ordered[-1 - tail]
+    if ordered.size < 10 or low == high:
+        return float(ordered[0]), float(ordered[-1])
+    bottom = -_last_tame(-ordered[tail::-1], -high)
+    return bottom, _last_tame(ordered[-1 - tail :], low)
+
+
+def _last_tame(tail: Floats, far_end: float) -> float:
+    fence = tail[0] + _FENCE * (tail[0] - far_end)
+    wild = (tail[1:] > fence) & (np.diff(tail) > tail[:-1] - far_end)
+    return float(tail[wild.argmax()] if wild.any() else tail[-1])
+
+
+def rounding_step(values: Floats) -> float:
+    """The typical distance from a value to the nearest different one, or 0 if none are tied."""
+    ordered = np.sort(values)
+    gaps = np.diff(ordered)
+    # Sums and unit changes leave equal times a few bits apart.
+    breaks = np.flatnonzero(gaps > 1e-13 * np.abs(ordered[1:]))
+    if breaks.size in (0, gaps.size):
+        return 0.0
+    gaps = gaps[breaks]
+    nearest = np.minimum(np.append(gaps, np.inf), np.append(np.inf, gaps))
+    counts = np.diff(breaks, prepend=-1, append=ordered.size - 1)
+    middle = (ordered.size - 1) // 2
+    return float(np.partition(np.repeat(nearest, counts), middle)[middle])
