@@ -1,0 +1,42 @@
+"""What the commands show: results on stdout, progress and errors on stderr."""
+
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+_PATIENCE_SECONDS = 3
+
+
+@contextmanager
+def progress() -> Iterator[Callable[[str], None]]:
+    """Give a function that announces each step.
+
+    A terminal gets one live line. A log gets a line a step, once the work has proved long.
+    """
+    if not sys.stderr.isatty():
+        began = time.monotonic()
+
+        def log(step: str) -> None:
+            if time.monotonic() - began > _PATIENCE_SECONDS:
+                print(f"{step} ...", file=sys.stderr, flush=True)
+
+        yield log
+        return
+    from rich.console import Console
+    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+    columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), TimeElapsedColumn()
+    with Progress(*columns, console=Console(stderr=True), transient=True) as line:
+        task = line.add_task("Starting")
+        yield lambda step: line.update(task, description=step)
+
+
+def print_table(header: Sequence[str] | None, rows: Iterable[Sequence[str]]) -> None:
+    """Print aligned columns. Nothing is cut or wrapped, so that the lines can be searched."""
+    lines = [list(row) for row in ([header] if header else []) + list(rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    if header:
+        lines.insert(1, ["-" * width for width in widths])
+    for line in lines:
+        print("  ".join(map(str.ljust, line, widths)).rstrip())
