@@ -1,0 +1,136 @@
+"""Complete what a user's method returns, which may be no more than a density, into a fit."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from cdcompare.arrays import Floats
+from cdcompare.distribution import Curves, FittedDistribution, TabulatedDistribution
+from cdcompare.protocol import Estimator
+from cdcompare.sample import Sample
+
+# Kernel methods often build a (points, n) array, so they are asked a few points at a time.
+_PAIRS_AT_ONCE = 4_000_000
+_QUADRATURE_ERROR = 2e-3
+
+
+def as_fitted(result: Any, sample: Sample, estimator: Estimator) -> FittedDistribution:
+    """The fit that `result` describes. docs/extending.md lists the forms that it may take."""
+    if isinstance(result, FittedDistribution):
+        if result.estimator is None:
+            result.estimator = estimator
+        return result
+    formulas = _formulas(result, conditional=bool(sample.covariates))
+    kind = _DensityAndCdf if formulas.keys() & {"cdf", "sf"} else _DensityOnly
+    return kind(sample, estimator, formulas, getattr(result, "facts", dict))
+
+
+def _formulas(result: Any, conditional: bool) -> dict[str, Callable[[Floats, Any], Any]]:
+    """Whichever of pdf, cdf and sf `result` offers, each as a function of (y, x)."""
+    if hasattr(result, "pdf"):
+        given = {n: getattr(result, n) for n in ("pdf", "cdf", "sf") if hasattr(result, n)}
+    elif not callable(result):
+        raise ValueError(
+            f"The method returned {type(result).__name__}. Return a function density(y, x), "
+            "a function from x to a scipy.stats distribution, or an object with pdf(y, x)."
+        )
+    elif conditional and not _accepts(result, 2):
+        return {n: _FromLaw(result, n) for n in ("pdf", "cdf", "sf")}
+    else:
+        given = {"pdf": result}
+    takes_x = _accepts(given["pdf"], 2) if conditional else not _accepts(given["pdf"], 1)
+    if takes_x and not type(result).__module__.startswith("scipy.stats"):
+        return given
+    return {name: _WithoutX(formula) for name, formula in given.items()}
+
+
+def _accepts(function: Callable[..., Any], arguments: int) -> bool:
+    try:
+        inspect.signature(function).bind(*range(arguments))
+    except TypeError:
+        return False
+    return True
+
+
+class _FromLaw:
+    def __init__(self, law: Callable[[Any], Any], quantity: str) -> None:
+        self.law, self.quantity = law, quantity
+
+    def __call__(self, y: Floats, x: Any) -> Any:
+        return getattr(self.law(x), self.quantity)(y)
+
+
+class _WithoutX:
+    def __init__(self, formula: Callable[[Floats], Any]) -> None:
+        self.formula = formula
+
+    def __call__(self, y: Floats, x: Any) -> Any:
+        return self.formula(y)
+
+
+class _UserFit(FittedDistribution):
+    def __init__(
+        self,
+        data: Sample,
+        estimator: Estimator,
+        formulas: dict[str, Callable[[Floats, Any], Any]],
+        facts: Any,
+    ) -> None:
+        super().__init__(data, estimator, start=data.lower)
+        self._formulas = formulas
+        self._facts = dict(facts() if callable(facts) else facts)
+
+    def facts(self) -> dict[str, float | str]:
+        return self._facts
+
+    def raw(self, y: Any, x: Any = None) -> Any:
+        """The method's own values, of which `pdf` is the positive part."""
+        return self._evaluate(lambda y, x: self._ask("pdf", y, x), y, x)
+
+    def _pdf(self, y: Floats, x: Floats) -> Floats:
+        return np.maximum(self._ask("pdf", y, x), 0)
+
+    def _ask(self, quantity: str, y: Floats, x: Floats) -> Floats:
+        """Call the user's formula on flat arrays of equal length."""
+        points, rows = y.flatten(), np.repeat(x, y.shape[1], axis=0)
+        values = np.empty(y.size)
+        step = max(_PAIRS_AT_ONCE // self.data.n, 1024)
+        for block in (slice(first, first + step) for first in range(0, y.size, step)):
+            answer = np.squeeze(
+                self._formulas[quantity](points[block], self.data.decode(rows[block]))
+            )
+            if answer.shape not in ((), values[block].shape):
+                raise ValueError(
+                    f"The method's {quantity} gave shape {answer.shape} for "
+                    f"{values[block].size} points. Return one value for each pair (y[i], x[i])."
+                )
+            values[block] = answer
+        return values.reshape(y.shape)
+
+
+class _DensityAndCdf(_UserFit):
+    def _cdf(self, y: Floats, x: Floats) -> Floats:
+        return self._ask("cdf", y, x) if "cdf" in self._formulas else 1 - self._sf(y, x)
+
+    def _sf(self, y: Floats, x: Floats) -> Floats:
+        return self._ask("sf", y, x) if "sf" in self._formulas else 1 - self._cdf(y, x)
+
+
+class _DensityOnly(_UserFit, TabulatedDistribution):
+    """The cdf is the density's integral from `start`. Mass that is missing lies beyond."""
+
+    def _curves(self, x: Floats) -> Curves:
+        low, high = self.data.bulk
+        tail = (high - low) * np.geomspace(1 / 256, 50, 96)
+        crowded = np.quantile(self.data.y, np.linspace(0, 1, 65))
+        knots = np.concatenate([low - tail, np.linspace(low, high, 257), crowded, high + tail])
+        # A density may be infinite at the bound itself.
+        knots = np.unique(np.maximum(knots, self.start + 1e-9 * (high - low)))
+        density = self._pdf(np.broadcast_to(knots, (len(x), knots.size)), x)
+        missing = 1 - np.trapezoid(density, knots)
+        return Curves(knots, density, beyond=np.where(missing > _QUADRATURE_ERROR, missing, 0))
+
+    def _mass_beyond(self, x: Floats) -> Floats:
+        return self._sf(self._clip(np.full((len(x), 1), np.inf)), x)
