@@ -1,0 +1,130 @@
+"""Several methods' estimates on one labelled grid."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from cdcompare.arrays import Floats
+from cdcompare.distribution import FittedDistribution, Quantity
+from cdcompare.distribution.base import _check_level
+from cdcompare.distribution.bootstrap import refuse_oversized_bootstrap
+from cdcompare.evaluation import grids
+from cdcompare.evaluation.fitting import fit_models, label_models, require_sample
+from cdcompare.evaluation.metadata import describe_sample, stamp, storable_name
+from cdcompare.evaluation.models import Models
+from cdcompare.sample import Sample
+
+QUANTITIES: dict[str, Quantity] = {"density": "pdf", "survival": "sf", "hazard": "hazard"}
+_BAND_NAMES = {"lower", "upper", "band_kind", "quantity"}
+
+
+def compare(
+    data: Sample,
+    models: Models = None,
+    x: Any = None,
+    y: Any = None,
+    *,
+    level: float | None = None,
+    replicates: int = 200,
+    seed: int = 0,
+) -> xr.Dataset:
+    """Each model's density, survival and hazard on (x, y, model), with what it chose from the data.
+
+    Args:
+        data: The sample. Without a covariate, the result has no x dimension.
+        models: Names, estimators or fitted distributions, in a list or by label. The default is
+            the package's own methods, less those that cannot use this sample.
+        x: Values of the covariate; by default, its bulk or its categories. With several covariates,
+            the name of one to vary (by default the first), or profiles as a table or a mapping.
+            Covariates not given are held at their median or commonest category.
+        y: Values of the response; by default, its bulk up to the horizon.
+        level: If given, such as 0.95, adds pointwise bands as `lower` and `upper`.
+        replicates: Bootstrap refits for the bands that have no formula. 0 leaves those bands NaN.
+        seed: The seed of the bootstrap.
+    """
+    require_sample(data)
+    design, responses = grids.covariate_grid(data, x), grids.response_grid(data, y)
+    points = len(design) * responses.size
+    labelled = label_models(models)
+    grids.refuse_oversized_grid(points * len(labelled))
+    if level is not None:
+        _check_level(level)
+        if replicates:
+            refuse_oversized_bootstrap(replicates, points * len(QUANTITIES))
+    fits = fit_models(data, None if models is None else labelled)
+
+    grid = responses[None, :], data.decode(design[:, None])
+    parts = [_estimates(fit, *grid) for fit in fits.values()]
+    if level is not None:
+        for part, fit in zip(parts, fits.values(), strict=True):
+            part |= _bands(fit, *grid, level, replicates, seed)
+    variables = {
+        name: xr.Variable((*dims, "model"), np.stack([p[name][1] for p in parts], axis=-1))
+        for name, (dims, _) in parts[0].items()
+    }
+    taken = {*variables, *_BAND_NAMES, "x", "y", "model"}
+    variables |= _fact_variables(list(fits.values()), taken)
+    coordinates = {
+        **grids.covariate_coordinates(data, design, taken | set(variables)),
+        "y": ("y", responses, {"long_name": data.y_name}),
+        "model": list(fits),
+        **({} if level is None else {"quantity": list(QUANTITIES)}),
+    }
+    result = xr.Dataset(variables, coordinates)
+    return stamp(
+        result if data.covariates else result.squeeze("x"),
+        "compare",
+        sample=describe_sample(data),
+        models={label: fit.estimator for label, fit in fits.items()},
+        skipped=[label for label in labelled if label not in fits],
+        bands=None if level is None else {"level": level, "replicates": replicates, "seed": seed},
+    )
+
+
+def model_facts(result: xr.Dataset, model: str) -> dict[str, float | str]:
+    """What one model of a `compare` result chose from the data, as its fit's `facts()` gave it."""
+    facts = result.filter_by_attrs(role="fact").sel(model=model)
+    values = {fact.attrs["long_name"]: fact.item() for fact in facts.values()}
+    return {name: value for name, value in values.items() if value == value and value != ""}
+
+
+def _estimates(fit: FittedDistribution, y: Floats, x: Any) -> dict[str, tuple[Any, Any]]:
+    return {
+        **{name: (("x", "y"), getattr(fit, method)(y, x)) for name, method in QUANTITIES.items()},
+        "mass_below": (("x",), np.ravel(fit.mass_below(x))),
+        "mass_beyond": (("x",), np.ravel(fit.mass_beyond(x))),
+        "start": ((), float(fit.start)),
+        "horizon": ((), float(fit.horizon)),
+    }
+
+
+def _bands(
+    fit: FittedDistribution, y: Floats, x: Any, level: float, replicates: int, seed: int
+) -> dict[str, tuple[Any, Any]]:
+    kinds = {quantity: fit.band_kind(quantity) for quantity in QUANTITIES.values()}
+    can_refit = replicates > 0 and fit.estimator is not None
+    wanted = [quantity for quantity, kind in kinds.items() if can_refit or kind != "bootstrap"]
+    bands = fit.intervals(wanted, y, x, level, replicates=replicates, seed=seed) if wanted else {}
+    blank = np.full((2, np.size(fit.mass_below(x)), y.size), np.nan)
+    lower, upper = np.stack([bands.get(quantity, blank) for quantity in kinds], axis=1)
+    return {
+        "lower": (("quantity", "x", "y"), lower),
+        "upper": (("quantity", "x", "y"), upper),
+        "band_kind": (("quantity",), [kinds[q] if q in bands else "none" for q in kinds]),
+    }
+
+
+def _fact_variables(fits: list[FittedDistribution], taken: set[str]) -> dict[str, xr.Variable]:
+    """One variable on `model` for each fact, NaN or empty for the models that lack it."""
+    facts = [fit.facts() for fit in fits]
+    variables: dict[str, xr.Variable] = {}
+    for name in dict.fromkeys(name for known in facts for name in known):
+        values: Any
+        if any(isinstance(known.get(name), str) for known in facts):
+            values = [str(known.get(name, "")) for known in facts]
+        else:
+            values = [float(known.get(name, np.nan)) for known in facts]
+        attrs = {"long_name": name, "role": "fact"}
+        variables[storable_name(name, {*taken, *variables})] = xr.Variable("model", values, attrs)
+    return variables

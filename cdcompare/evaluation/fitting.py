@@ -1,0 +1,60 @@
+"""Fit each of several models once."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from cdcompare.distribution import FittedDistribution
+from cdcompare.evaluation.models import Models, resolve_models
+from cdcompare.protocol import Estimator, UnsupportedSampleError
+from cdcompare.sample import Sample
+
+DEFAULT_MODELS = ("projection", "spline_hazard", "nadaraya_watson", "eta1", "eta2")
+
+
+def label_models(models: Models = None) -> dict[str, Estimator | FittedDistribution]:
+    """`resolve_models`, which here also takes fitted distributions and None for the defaults."""
+    if models is None:
+        models = DEFAULT_MODELS
+    if isinstance(models, Mapping):
+        given = list(models.values())
+        resolved = resolve_models({label: _stand_in(model) for label, model in models.items()})
+    else:
+        several = isinstance(models, Iterable) and not isinstance(models, str | Estimator)
+        given = list(models) if several else [models]
+        resolved = resolve_models([_stand_in(model) for model in given])
+    return {
+        label: model if isinstance(model, FittedDistribution) else estimator
+        for model, (label, estimator) in zip(given, resolved.items(), strict=True)
+    }
+
+
+def fit_models(data: Sample, models: Models = None) -> dict[str, FittedDistribution]:
+    """Fitted distributions by label. Models that are already fitted pass through.
+
+    Without `models`, these are the defaults that can use the sample's covariates and entry times.
+    """
+    fits = {}
+    for label, model in label_models(models).items():
+        try:
+            fits[label] = model if isinstance(model, FittedDistribution) else model.fit(data)
+        except Exception as error:
+            if models is None and isinstance(error, UnsupportedSampleError):
+                continue
+            error.add_note(f"The model {label!r} could not be fitted.")
+            raise
+    return fits
+
+
+def require_sample(data: Any) -> None:
+    if not isinstance(data, Sample):
+        raise ValueError(
+            f"data must be a Sample, not a {type(data).__name__}. "
+            "Make one with Sample(x=…, y=…) or read_table(table, x=…, y=…)."
+        )
+
+
+def _stand_in(model: Any) -> Any:
+    """What gives a model its label: for a fit, the estimator that made it."""
+    if not isinstance(model, FittedDistribution):
+        return model
+    return type(model) if model.estimator is None else model.estimator

@@ -1,0 +1,128 @@
+"""The values of x and y at which fits are set side by side."""
+
+from collections.abc import Sized
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from cdcompare.arrays import Floats
+from cdcompare.columns import is_table, read_column
+from cdcompare.covariates import Covariate, split_query
+from cdcompare.evaluation.metadata import storable_name
+from cdcompare.limits import MAX_GRID_CELLS, refuse_above
+from cdcompare.registry import suggest
+from cdcompare.sample import Sample
+
+X_POINTS = 50
+Y_POINTS = 200
+_FEW_VALUES = 12
+
+
+def response_grid(sample: Sample, y: Any = None) -> Floats:
+    """The given values of y, checked, or else an even grid over the bulk of the response."""
+    if y is not None:
+        return _finite_values(y, "y")
+    low, high = _central_range(sample.y, *sample.bulk)
+    margin = (high - low) / 10
+    earliest = sample.lower if sample.entry is None else max(sample.lower, sample.entry.min())
+    start = earliest if low - earliest <= 3 * margin else low - margin
+    return np.linspace(start, min(high + margin, sample.horizon), Y_POINTS)
+
+
+def covariate_grid(sample: Sample, x: Any = None) -> Floats:
+    """Encoded covariate rows, of shape (k, p), for any form of `x` that `compare` takes."""
+    names = [covariate.name for covariate in sample.covariates]
+    if not names:
+        if x is not None:
+            raise ValueError("The sample has no covariate. Leave x out.")
+        return np.empty((1, 0))
+    if x is None or (isinstance(x, str) and (x in names or len(names) > 1)):
+        j = 0 if x is None else _position(x, names)
+        return _profiles(sample, {j: _sweep(sample.covariates[j], sample.design[:, j])})
+    if is_table(x):
+        given = {_position(str(key), names): x[key] for key in x}
+    else:
+        given = dict(enumerate(split_query(sample.covariates, x)))
+    return _profiles(sample, {j: _encode(sample.covariates[j], v) for j, v in given.items()})
+
+
+def covariate_coordinates(sample: Sample, design: Floats, taken: set[str]) -> dict[str, Any]:
+    """The coordinates along x: the covariate itself, or a profile number and each covariate."""
+    columns = [_coordinate(c, v) for c, v in zip(sample.covariates, design.T, strict=True)]
+    if len(columns) <= 1:
+        return {"x": column for column in columns}
+    coordinates = {"x": xr.Variable("x", np.arange(len(design)), {"long_name": "profile"})}
+    for column in columns:
+        coordinates[storable_name(column.attrs["long_name"], {*taken, *coordinates})] = column
+    return coordinates
+
+
+def refuse_oversized_grid(cells: int) -> None:
+    refuse_above(MAX_GRID_CELLS, cells, "grid cells (x × y × models)", "Use a coarser grid.")
+
+
+def _coordinate(covariate: Covariate, codes: Floats) -> xr.Variable:
+    values = covariate.decode(codes)
+    attrs = {"long_name": covariate.name, "categorical": int(covariate.levels is not None)}
+    return xr.Variable("x", values if values.dtype.kind in "biuf" else values.astype(str), attrs)
+
+
+def _position(name: str, names: list[str]) -> int:
+    if name not in names:
+        raise ValueError(f"The sample has no covariate {name!r}. {suggest(name, names)}")
+    return names.index(name)
+
+
+def _as_column(values: Any, name: str) -> Any:
+    if isinstance(values, Sized) and getattr(values, "ndim", 1) > 0:
+        refuse_oversized_grid(len(values))
+    if np.size(values) == 0:
+        raise ValueError(f"The grid for {name} is empty. Give at least one value.")
+    return np.atleast_1d(values) if np.ndim(values) == 0 else values
+
+
+def _finite_values(values: Any, name: str) -> Floats:
+    column = read_column(_as_column(values, name), name, name)
+    if column.missing.any():
+        raise ValueError(f"The grid for {name} has a missing value (NaN). Give finite values.")
+    return column.numbers()
+
+
+def _encode(covariate: Covariate, values: Any) -> Floats:
+    if covariate.levels is None:
+        return _finite_values(values, covariate.name)
+    return covariate.encode(_as_column(values, covariate.name)).ravel()
+
+
+def _profiles(sample: Sample, given: dict[int, Floats]) -> Floats:
+    """Rows with the `given` columns, and the median or commonest category in the others."""
+    lengths = {values.size for values in given.values()} - {1}
+    if len(lengths) > 1:
+        raise ValueError(
+            f"The columns of x differ in length: {sorted(lengths)}. "
+            "Give each covariate one value, or one for each profile."
+        )
+    design = np.empty((max(lengths, default=1), len(sample.covariates)))
+    for j, (covariate, observed) in enumerate(zip(sample.covariates, sample.design.T, strict=True)):
+        if j in given:
+            design[:, j] = given[j]
+        elif covariate.levels is None:
+            design[:, j] = np.quantile(observed, 0.5, method="lower")
+        else:
+            design[:, j] = np.bincount(observed.astype(int)).argmax()
+    return design
+
+
+def _sweep(covariate: Covariate, observed: Floats) -> Floats:
+    distinct = np.unique(observed[(observed >= covariate.low) & (observed <= covariate.high)])
+    if covariate.levels is not None or distinct.size <= _FEW_VALUES:
+        return distinct
+    return np.linspace(*_central_range(observed, covariate.low, covariate.high), X_POINTS)
+
+
+def _central_range(values: Floats, low: float, high: float) -> tuple[float, float]:
+    """[low, high], cut where a long thin tail would leave few grid points for the bulk."""
+    first, last = np.clip(np.quantile(values, [0.05, 0.95]), low, high)
+    reach = 1.5 * (last - first) or np.inf
+    return max(low, first - reach), min(high, last + reach)
