@@ -51,7 +51,7 @@ def covariate_coordinates(sample: Sample, design: Floats, taken: set[str]) -> di
     """The coordinates along x: the covariate itself, or a profile number and each covariate."""
     columns = [_coordinate(c, v) for c, v in zip(sample.covariates, design.T, strict=True)]
     if len(columns) <= 1:
-        return {"x": column for column in columns}
+        return {"x": columns[0]} if columns else {}
     coordinates = {"x": xr.Variable("x", np.arange(len(design)), {"long_name": "profile"})}
     for column in columns:
         coordinates[storable_name(column.attrs["long_name"], {*taken, *coordinates})] = column

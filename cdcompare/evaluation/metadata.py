@@ -66,7 +66,7 @@ def describe_sample(sample: Sample) -> dict[str, Any]:
 
 
 def storable_name(name: str, taken: Collection[Any]) -> str:
-    """`name` as a netCDF variable name that is not yet `taken`. Keep the original in `long_name`."""
+    """`name` as a netCDF variable name not yet `taken`. Keep the original in `long_name`."""
     safe = re.sub(r"[^\w.+-]|^\W", "_", name)[:60] or "_"
     # Names that start with an underscore are the format's own.
     safe = f"v{safe}" if safe.startswith("_") else safe
