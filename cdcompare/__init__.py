@@ -19,7 +19,7 @@ _HOMES = {
     "Estimator": "protocol",
     "FittedDistribution": "distribution",
     "Sample": "sample",
-    "Scenario": "evaluation.scenario",
+    "Scenario": "evaluation.simulation.scenario",
     "SplineHazard": "spline_hazard",
     "censoring_survival": "censoring.kaplan_meier",
     "compare": "evaluation.comparison",
@@ -31,8 +31,12 @@ _HOMES = {
     "rank": "bridges.ranking",
     "read_table": "io.tables",
     "save": "io.netcdf",
-    "study": "evaluation.study",
-    "summarize": "evaluation.summary",
+    "scenario": "evaluation.simulation.catalogue",
+    "load_study": "evaluation.simulation.results",
+    "export_summary": "io.summary_tables",
+    "calibration": "evaluation.calibration",
+    "study": "evaluation.simulation.runner",
+    "summarize": "evaluation.simulation.summary",
     "validate": "bridges.validation",
 }
 __all__ = list(_HOMES)

@@ -1,0 +1,146 @@
+"""An additive basis for the covariates, ordered from smooth to rough."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from cdcompare.arrays import Floats, Ints
+from cdcompare.covariates import Covariate
+
+_POINTS = 513
+_OVERHANG = 0.15
+
+
+@cache
+def smooth_basis(size: int) -> Floats:
+    """`size` orthonormal functions on an even grid of [0, 1]: the line, then ever rougher curves.
+
+    They span cosines of a wider interval, so they are neither flat at the ends, as cosines are, nor
+    as steep there as polynomials.
+    """
+    t = np.linspace(0, 1, _POINTS)
+    angle = np.pi * (t + _OVERHANG) / (1 + 2 * _OVERHANG)
+    raw = np.cos(angle[:, None] * np.arange(size + 1))
+    raw[:, 1] = t
+    basis, triangle = np.linalg.qr(raw)
+    signed: Floats = basis * np.sign(np.diag(triangle)) * np.sqrt(_POINTS)
+    return signed[:, 1:]
+
+
+def split_position(t: Floats, points: int) -> tuple[Ints, Floats]:
+    """The cell of each t on an even grid of [0, 1], and how far through that cell it lies."""
+    scaled = np.clip(t, 0, 1) * (points - 1)
+    cell = np.minimum(scaled.astype(np.intp), max(points - 2, 0))
+    return cell, scaled - cell
+
+
+def interpolate(table: Floats, t: Floats) -> Floats:
+    """Rows of a table given on an even grid of [0, 1], at t; constant past the ends."""
+    cell, share = split_position(t, len(table))
+    here: Floats = table.take(cell, axis=0)
+    rise: Floats = np.diff(table, axis=0).take(cell, axis=0)
+    return here + share.reshape(share.shape + (1,) * (table.ndim - 1)) * rise
+
+
+@dataclass(frozen=True)
+class Ruler:
+    """Maps a covariate to [0, 1]: linearly or, if it is skewed, by log|x − anchor|."""
+
+    low: float
+    high: float
+    anchor: float | None = None
+
+    @classmethod
+    def of(cls, covariate: Covariate, ordered: Floats) -> Ruler:
+        low, high = covariate.low, max(covariate.high, np.nextafter(covariate.low, np.inf))
+        tail = ordered.size // 20
+        bottom, middle, top = ordered[[tail, ordered.size // 2, -1 - tail]]
+        short, long = sorted([middle - bottom, top - middle])
+        if covariate.levels or long <= 2.37 * short:
+            return cls(low, high)
+        # The anchor that would make these three quantiles evenly spaced, kept outside the data.
+        distance, gap = long * short / (long - short), long / 97
+        if top - middle == long:
+            return cls(low, high, min(middle - distance, low - gap))
+        return cls(low, high, max(middle + distance, high + gap))
+
+    def position(self, values: Floats) -> Floats:
+        if self.anchor is None:
+            return (values - self.low) / (self.high - self.low)
+        ratio = (np.clip(values, self.low, self.high) - self.anchor) / (self.low - self.anchor)
+        position: Floats = np.log(ratio) / np.log(
+            (self.high - self.anchor) / (self.low - self.anchor)
+        )
+        return position
+
+    def values(self, points: int) -> Floats:
+        """The covariate's values at an even grid of positions."""
+        if self.anchor is None:
+            return np.linspace(self.low, self.high, points)
+        return self.anchor + np.geomspace(self.low - self.anchor, self.high - self.anchor, points)
+
+
+@dataclass(frozen=True)
+class Effects:
+    """Functions of one covariate each, centred on the data.
+
+    Attributes:
+        owner: For each function, the index of its covariate.
+        roughness: 0 for a line or a category's indicator; 1, 2, … for ever rougher curves.
+    """
+
+    rulers: tuple[Ruler, ...]
+    tables: tuple[Floats, ...]
+    owner: Ints
+    roughness: Ints
+
+    @classmethod
+    def of(cls, covariates: tuple[Covariate, ...], design: Floats, curves: int) -> Effects:
+        """A line and up to `curves` curves for each numeric covariate; indicators for the rest."""
+        rulers, tables, owner, roughness = [], [], [], []
+        for j, covariate in enumerate(covariates):
+            ordered = np.sort(design[:, j])
+            ruler = Ruler.of(covariate, ordered)
+            distinct = 1 + np.count_nonzero(np.diff(ordered))
+            table, lines = _functions(covariate, ruler, int(np.clip(distinct - 2, 0, curves)))
+            observed = interpolate(table, ruler.position(ordered[:: ordered.size // 257 + 1]))
+            table = table - observed.mean(axis=0)
+            if not covariate.levels:
+                table[:, :lines] /= np.maximum(observed[:, :lines].std(axis=0), 0.2)
+            rulers.append(ruler)
+            tables.append(table)
+            owner += [j] * table.shape[1]
+            roughness += [0] * lines + list(range(1, table.shape[1] - lines + 1))
+        return cls(tuple(rulers), tuple(tables), np.array(owner, int), np.array(roughness, int))
+
+    def matrix(self, design: Floats) -> Floats:
+        """Every function at every row of `design`."""
+        columns = [
+            interpolate(table, ruler.position(values))
+            for ruler, table, values in zip(self.rulers, self.tables, design.T, strict=True)
+        ]
+        return np.hstack([np.empty((len(design), 0)), *columns])
+
+    def combine(self, coefficients: Floats, design: Floats) -> Floats:
+        """`matrix(design) @ coefficients`, without the matrix."""
+        total = np.zeros(len(design))
+        for j, (ruler, table) in enumerate(zip(self.rulers, self.tables, strict=True)):
+            if (own := coefficients[self.owner == j]).any():
+                total += interpolate(table @ own, ruler.position(design[:, j]))
+        return total
+
+
+def _functions(covariate: Covariate, ruler: Ruler, curves: int) -> tuple[Floats, int]:
+    """One covariate's table of functions, and how many of them are lines or indicators."""
+    if covariate.levels:
+        count = len(covariate.levels)
+        return (np.eye(count), count) if count > 2 else (np.array([[-1.0], [1.0]]), 1)
+    table = smooth_basis(1 + curves)
+    if ruler.anchor is None or not curves:
+        return table, 1
+    # An effect that is linear on either scale should cost one coefficient.
+    plain = ruler.values(_POINTS)
+    return np.column_stack([(plain - plain.mean()) / plain.std(), table]), 2

@@ -1,0 +1,92 @@
+"""A sample made ready for smoothing: sorted, with rounding undone and wild values set aside."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cdcompare.arrays import Bools, Floats, Ints
+from cdcompare.covariates import Covariate
+from cdcompare.sample import Sample
+
+_GOLDEN = (np.sqrt(5) - 1) / 2
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Rows in increasing order of the recorded y, whatever their order in the sample.
+
+    Attributes:
+        y: The response. A rounded event time is moved to a point of its rounding cell, so that tied
+            rows fill the cell evenly; a censoring time is moved to the cell's end.
+        entry: When each row came under observation, or None if all did so at `lower`.
+        index: Where each row is in the sample.
+        lower: The least possible response, which may be -inf. With delayed entry, the first entry.
+        below: The share of the sample left out as wildly low.
+    """
+
+    y: Floats
+    event: Bools
+    design: Floats
+    entry: Floats | None
+    index: Ints
+    covariates: tuple[Covariate, ...]
+    lower: float
+    below: float
+
+    @classmethod
+    def of(cls, sample: Sample) -> Rows:
+        (low, high), step = sample.bulk, sample.step
+        index = np.argsort(_sort_key(sample))
+        y = sample.y[index]
+        wild = np.count_nonzero(y < low)
+        index, y = index[wild:], y[wild:]
+        event = sample.event[index] & (y <= high)
+        lower = low if wild else sample.lower
+        entry = None
+        if sample.risk_start is not None:
+            entry = np.maximum(sample.risk_start[index], lower)
+            lower = float(entry.min())
+        y = np.minimum(y, high)
+        if step:
+            share = (np.arange(y.size) * _GOLDEN + 0.5) % 1
+            cell_start, cell_end = np.maximum(y - step / 2, lower), y + step / 2
+            y = np.where(event, cell_start + share * (cell_end - cell_start), cell_end)
+        if entry is not None:
+            entry = np.minimum(np.where(entry > lower, entry + step / 2, lower), y)
+        design = sample.design[index]
+        return cls(y, event, design, entry, index, sample.covariates, lower, wild / sample.n)
+
+    def __len__(self) -> int:
+        return self.y.size
+
+    def __getitem__(self, part: slice | Bools) -> Rows:
+        return replace(
+            self,
+            y=self.y[part],
+            event=self.event[part],
+            design=self.design[part],
+            entry=None if self.entry is None else self.entry[part],
+            index=self.index[part],
+        )
+
+    def thinned(self, most: int) -> Rows:
+        """At most `most` evenly spaced rows, unless that would leave too few events."""
+        stride = min(-(-len(self) // most), max(np.count_nonzero(self.event) // (most // 8), 1))
+        return self[stride // 2 :: stride]
+
+
+def _sort_key(sample: Sample) -> Floats:
+    """Orders by y, and breaks ties by the other columns at the cost of a single sort."""
+    low, high = sample.bulk
+    key = np.clip((sample.y - low) / (high - low), -1, 2)
+    if not sample.step and not sample.censored:
+        return key
+    tie_break = 2.0 * ~sample.event
+    for j, (covariate, values) in enumerate(zip(sample.covariates, sample.design.T, strict=True)):
+        span = (covariate.high - covariate.low) or 1.0
+        tie_break += (values - covariate.low) * (_GOLDEN ** (j + 2) / span)
+    if sample.entry is not None:
+        tie_break += (sample.entry - low) / (high - low) / np.pi
+    return key + 1e-8 * tie_break
