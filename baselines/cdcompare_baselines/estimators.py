@@ -1,0 +1,185 @@
+"""The settings of the three kernel estimators."""
+
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cdcompare.arrays import Floats
+from cdcompare.protocol import usable_rows
+from cdcompare.sample import Sample
+from cdcompare_baselines import theory
+from cdcompare_baselines.bandwidths import cross_validated_bandwidths, reference_bandwidths
+from cdcompare_baselines.fitted import KernelFit
+from cdcompare_baselines.kernels import kernel_named
+from cdcompare_baselines.ratio import Method, Ratio
+from cdcompare_baselines.scales import Scale, ScaledSample
+
+MAX_COVARIATES = 6
+
+
+@dataclass(frozen=True, kw_only=True)
+class _KernelEstimator:
+    bandwidth: float | tuple[float | None, ...] | Literal["reference"] | None = None
+    kernel: Literal["gaussian", "epanechnikov"] = "gaussian"
+    boundary: Literal["linear"] | None = "linear"
+
+    _form: ClassVar[Literal["eta1", "eta2", "nadaraya_watson"]]
+
+    def __post_init__(self) -> None:
+        kernel_named(self.kernel)
+        if self.boundary not in ("linear", None):
+            raise ValueError(f"boundary must be 'linear' or None, not {self.boundary!r}.")
+        given: Any = self.bandwidth
+        if isinstance(given, list | np.ndarray):
+            object.__setattr__(self, "bandwidth", given := tuple(given))
+        if given != "reference" and not _valid(given if isinstance(given, tuple) else (given,)):
+            raise ValueError(
+                f"bandwidth={given!r} is not valid. Give a positive number, a tuple (hx, hy) of "
+                "them, 'reference' for the rule of thumb, or None for cross-validation."
+            )
+
+    @property
+    def _hazard(self) -> bool:
+        return False
+
+    @property
+    def _method(self) -> Method:
+        corrected = self.boundary is not None
+        return Method(self._form, self._hazard, kernel_named(self.kernel), corrected)
+
+    def fit(self, sample: Sample, /) -> KernelFit:
+        """The estimate for this sample, with any bandwidth that was left open chosen from it."""
+        name = f"{self._form}_hazard" if self._hazard else self._form
+        sample = usable_rows(sample, name, uses_entry=self._hazard, max_covariates=MAX_COVARIATES)
+        given = self._given_bandwidths(sample)
+        chosen = np.array([bandwidth is None for bandwidth in given])
+        rows = ScaledSample(sample, _scales(sample, given), self._hazard)
+        if self.bandwidth == "reference":
+            bandwidths = reference_bandwidths(rows)
+        elif chosen.any():
+            bandwidths = cross_validated_bandwidths(rows, self._method, given)
+        else:
+            bandwidths = np.array(given, dtype=float)
+        return KernelFit(Ratio(rows, self._method, bandwidths), self, chosen)
+
+    def _given_bandwidths(self, sample: Sample) -> tuple[float | None, ...]:
+        p = len(sample.covariates)
+        if not isinstance(self.bandwidth, tuple):
+            return (None,) * p + (None if self.bandwidth == "reference" else self.bandwidth,)
+        if len(self.bandwidth) != p + 1:
+            names = [*(covariate.name for covariate in sample.covariates), sample.y_name]
+            raise ValueError(
+                f"bandwidth has {len(self.bandwidth)} values. Give one for each of {names}."
+            )
+        for covariate, bandwidth in zip(sample.covariates, self.bandwidth, strict=False):
+            if bandwidth is not None and covariate.levels is not None and bandwidth > 1:
+                raise ValueError(
+                    f"{covariate.name!r} is categorical, so its bandwidth is the weight of the "
+                    f"other categories. Give at most 1, not {bandwidth}."
+                )
+        return self.bandwidth
+
+
+def _valid(bandwidths: tuple[Any, ...]) -> bool:
+    positive = all(h is None or (isinstance(h, Real) and float(h) > 0) for h in bandwidths)
+    return positive and len(bandwidths) > 0 and bandwidths[-1] != np.inf
+
+
+def _scales(sample: Sample, given: tuple[float | None, ...]) -> tuple[Scale, ...]:
+    """A given bandwidth holds everywhere. One chosen from the data widens along long tails."""
+    scales = [
+        Scale.suited_to(values, covariate.low, covariate.high)
+        if bandwidth is None and covariate.levels is None
+        else Scale()
+        for covariate, values, bandwidth in zip(
+            sample.covariates, sample.design.T, given, strict=False
+        )
+    ]
+    return (*scales, Scale.suited_to(sample.y, *sample.bulk) if given[-1] is None else Scale())
+
+
+@dataclass(frozen=True, kw_only=True)
+class NadarayaWatson(_KernelEstimator):
+    """A censoring-weighted kernel density of (X, Y) over the kernel density of X.
+
+    Args:
+        bandwidth: The kernel's standard deviation: a number for the response, or a tuple with one
+            for each covariate and lastly the response. What is None or left out is chosen by
+            cross-validation; "reference" takes a rule of thumb. For a categorical covariate it is
+            the weight, at most 1, of the rows in other categories.
+        kernel: "gaussian" or "epanechnikov".
+        boundary: "linear" corrects at the ends of follow-up. None gives the published formula.
+    """
+
+    _form = "nadaraya_watson"
+
+
+@dataclass(frozen=True, kw_only=True)
+class _RatioEstimator(_KernelEstimator):
+    target: Literal["density", "hazard"] = "density"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.target not in ("density", "hazard"):
+            raise ValueError(f"target must be 'density' or 'hazard', not {self.target!r}.")
+
+    @property
+    def _hazard(self) -> bool:
+        return self.target == "hazard"
+
+    def asymptotics(
+        self, y: ArrayLike, n: int, law: Any, censoring: Any = None
+    ) -> theory.Asymptotics:
+        """Theorem 1: the bias and variance at y, without boundary correction, for n rows.
+
+        `law` and `censoring` are the distributions of Y and of C, with `pdf` and `sf` as in SciPy.
+        """
+        points = np.asarray(y, dtype=float)
+        return theory.asymptotics(self._method, self._fixed_bandwidth, points, n, law, censoring)
+
+    def effective_kernels(self, sample: Sample, y: ArrayLike) -> Floats:
+        """Each row's effective kernel at y, of shape (n, *y.shape), as in the paper's Figure 1.
+
+        Their mean over the rows is the uncorrected estimate. Covariates are ignored.
+        """
+        points = np.asarray(y, dtype=float)
+        return theory.effective_kernels(self._method, self._fixed_bandwidth, sample, points)
+
+    @property
+    def _fixed_bandwidth(self) -> float:
+        if not isinstance(self.bandwidth, Real):
+            raise ValueError("The paper's formulas need a fixed bandwidth. Give it as one number.")
+        return float(self.bandwidth)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Eta1(_RatioEstimator):
+    """η₁ of Patil, Wells and Marron (1994): smooth the events, then divide by Q at y.
+
+    `target` is "density" or "hazard". The other arguments are those of `NadarayaWatson`.
+    """
+
+    _form = "eta1"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Eta2(_RatioEstimator):
+    """η₂ of Patil, Wells and Marron (1994): divide each event by Q at its own time, then smooth.
+
+    `target` is "density" or "hazard". The other arguments are those of `NadarayaWatson`.
+    """
+
+    _form = "eta2"
+
+
+def eta1_hazard(**settings: Any) -> Eta1:
+    """`Eta1` with the hazard as its target."""
+    return Eta1(target="hazard", **settings)
+
+
+def eta2_hazard(**settings: Any) -> Eta2:
+    """`Eta2` with the hazard as its target."""
+    return Eta2(target="hazard", **settings)

@@ -1,0 +1,143 @@
+"""What the kernel estimators return."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+
+from cdcompare.arrays import Bools, Floats
+from cdcompare.distribution import Curves, Quantity, TabulatedDistribution
+from cdcompare.protocol import Estimator
+from cdcompare.sample import Sample
+from cdcompare_baselines.lattice import refined_lattice
+from cdcompare_baselines.ratio import Ratio
+from cdcompare_baselines.scales import ScaledSample
+
+# At the best bandwidth for estimation the bias is as large as the noise, and bands would miss.
+_UNDERSMOOTHING = 0.6
+_FEW_ROWS = 128
+
+
+class KernelFit(TabulatedDistribution):
+    """A kernel estimate. `chosen` says which of its bandwidths came from the data."""
+
+    def __init__(self, ratio: Ratio, estimator: Estimator | None, chosen: Bools) -> None:
+        super().__init__(ratio.rows.sample, estimator, start=ratio.start, horizon=ratio.horizon)
+        self._ratio, self._chosen = ratio, chosen
+
+    @property
+    def bandwidths(self) -> tuple[float, ...]:
+        """One bandwidth for each covariate, and lastly that of the response."""
+        return tuple(self._ratio.bandwidths.tolist())
+
+    def facts(self) -> dict[str, float | str]:
+        names = [covariate.name for covariate in self.data.covariates]
+        keys = ["bandwidth_x"] if len(names) == 1 else [f"bandwidth_x_{name}" for name in names]
+        facts: dict[str, float | str] = dict(
+            zip([*keys, "bandwidth_y"], self.bandwidths, strict=True)
+        )
+        return facts | {"effective_sample_size": self._effective_sample_size}
+
+    def band_kind(self, quantity: Quantity) -> str:
+        analytic = self._ratio.method.form == "eta2" and quantity == self._target
+        return "analytic" if analytic else "bootstrap"
+
+    def standard_error(self, y: Any, x: Any = None) -> Any:
+        """The martingale standard error of η₂'s target, the hazard or the density."""
+        if self._ratio.method.form != "eta2":
+            raise ValueError("Only Eta2 has a martingale standard error. Use interval instead.")
+
+        def formula(y: Floats, x: Floats) -> Floats:
+            unknown = np.isnan(self._value(self._target, y, x))
+            return np.where(unknown, np.nan, self._standard_error(y, x) * (y >= self.start))
+
+        return self._evaluate(formula, y, x)
+
+    @property
+    def _target(self) -> Quantity:
+        return "hazard" if self._ratio.method.hazard else "pdf"
+
+    @cached_property
+    def _effective_sample_size(self) -> float:
+        """The median over evenly spaced rows, in the order of their covariates."""
+        design = self.data.design
+        if design.shape[1] > 1:
+            design = design[np.lexsort(design.T)]
+        else:
+            design = np.sort(design, axis=0)
+        typical = design[(np.arange(0.5, 15) * (len(design) / 15)).astype(int)]
+        return float(np.median([self._ratio.effective_sample_sizes(x[None]) for x in typical]))
+
+    def _curves(self, x: Floats) -> Curves:
+        return Curves(self._ratio.knots, *self._ratio.distributions(x))
+
+    @cached_property
+    def _refined(self) -> tuple[Floats, Curves] | None:
+        return refined_lattice(self._ratio, insist=bool(self._chosen.all()))
+
+    @cached_property
+    def _table(self) -> tuple[Floats, Curves]:
+        return self._refined or super()._table
+
+    def _tabulates(self, x: Floats) -> bool:
+        if x.shape[1] != 1 or self._ratio.rows.categorical[0]:
+            return x.shape[1] <= 1
+        # A bootstrap refit is asked once, so a table would rarely pay.
+        return (self.estimator is not None or len(x) > _FEW_ROWS) and self._refined is not None
+
+    def _look_up(self, read, values, x):
+        from cdcompare.distribution.curves import Blend
+
+        if self._tabulates(x):
+            return read(self._blend(x), values)
+        parts = []
+        for first in range(0, len(x), self._ratio.rows_at_once):
+            block = slice(first, first + self._ratio.rows_at_once)
+            rows, row = np.unique(x[block], axis=0, return_inverse=True)
+            parts.append(read(Blend(self._curves(rows), row.reshape(-1, 1)), values[block]))
+        return np.concatenate(parts)
+
+    def _refit(self, resample: Sample) -> KernelFit:
+        ratio = self._ratio
+        powers = self._chosen * (1 + np.append(ratio.rows.categorical, False))
+        bandwidths = ratio.bandwidths * _UNDERSMOOTHING**powers
+        if self._chosen[-1]:
+            bandwidths[-1] = max(bandwidths[-1], self.data.step)
+        rows = ScaledSample(resample, ratio.rows.scales, ratio.method.hazard)
+        return KernelFit(Ratio(rows, ratio.method, bandwidths), None, self._chosen)
+
+    def _bootstrap(
+        self, quantities: Sequence[Quantity], y: Floats, x: Floats, *settings: Any
+    ) -> dict[Quantity, Floats]:
+        bands = super()._bootstrap(quantities, y, x, *settings)
+        return {name: _holding(band, self._value(name, y, x)) for name, band in bands.items()}
+
+    @cached_property
+    def _undersmoothed(self) -> KernelFit:
+        return self._refit(self.data)
+
+    def _band(self, quantity: Quantity, y: Floats, x: Floats, level: float) -> Floats:
+        centre = self._undersmoothed._value(quantity, y, x)
+        spread = NormalDist().inv_cdf((1 + level) / 2) * self._undersmoothed._standard_error(y, x)
+        # On the square-root scale, a smoothed count has a variance that is free of its mean.
+        root = np.sqrt(np.nan_to_num(centre))
+        half = spread / np.maximum(2 * root, np.sqrt(spread) + 1e-150)
+        band = np.stack([np.maximum(root - half, 0), root + half], axis=-1) ** 2
+        return _holding(band, self._value(quantity, y, x))
+
+    def _standard_error(self, y: Floats, x: Floats) -> Floats:
+        errors = np.empty(y.shape)
+        for first in range(0, len(x), self._ratio.rows_at_once):
+            block = slice(first, first + self._ratio.rows_at_once)
+            knots, table = self._ratio.standard_errors(x[block])
+            errors[block] = [np.interp(v, knots, e) for v, e in zip(y[block], table, strict=True)]
+        return errors
+
+
+def _holding(band: Floats, estimate: Floats) -> Floats:
+    """The band, widened where needed to hold the estimate, which is smoother than its centre."""
+    return np.stack([np.minimum(band[..., 0], estimate), np.maximum(band[..., 1], estimate)], -1)

@@ -1,0 +1,188 @@
+"""The estimates themselves: smoothed events over a denominator, made into distributions."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from cdcompare.arrays import Floats
+from cdcompare.censoring.weights import censoring_weights
+from cdcompare.limits import refuse_above
+from cdcompare_baselines.kernels import Kernel
+from cdcompare_baselines.risk import at_risk, uncensored_share
+from cdcompare_baselines.scales import ScaledSample
+from cdcompare_baselines.smoother import Smoother
+from cdcompare_baselines.tally import Tally, linear_shares
+
+MAX_LATTICE_POINTS = 5_000_000
+_LEAST_POINTS, _LEAST_POINTS_WITH_COVARIATES = 4096, 256
+_TAIL = np.geomspace(1e-2, 30, 96)
+
+
+@dataclass(frozen=True)
+class Method:
+    """Which formula to use. `corrected` is false for the formula exactly as it is published."""
+
+    form: Literal["eta1", "eta2", "nadaraya_watson"]
+    hazard: bool
+    kernel: Kernel
+    corrected: bool
+
+
+class Ratio:
+    """One method at fixed bandwidths, ready to be evaluated at any encoded covariate rows.
+
+    Attributes:
+        knots: The values of y at which `distributions` gives the density.
+        start, horizon: The range of y for which the estimate speaks.
+        rows_at_once: How many covariate rows to ask for in one call, to keep memory small.
+    """
+
+    def __init__(self, rows: ScaledSample, method: Method, bandwidths: Floats) -> None:
+        self.rows, self.method, self.bandwidths = rows, method, bandwidths
+        sample, scale = rows.sample, rows.scales[-1]
+        self._smooth = _smoother(rows, method, bandwidths[-1])
+        weighted = method.form == "nadaraya_watson" and sample.censored
+        event_weights = censoring_weights(sample) if weighted else np.ones(1)
+        self._tally = tally = Tally(rows, bandwidths, event_weights)
+        self._uses_risk = method.hazard or (sample.censored and not weighted)
+        self._jumps = method.form == "eta1" and self._uses_risk
+        self._merged = (tally.opens < tally.closes)[:, None]
+        points = nodes = self._smooth.nodes
+        self._to_nodes = linear_shares(tally.times, nodes).T.tocsr()
+        # Q(y−) changes just after each time, so that a query at that time sees the left limit.
+        instant = 1e-10 * (nodes[-1] - nodes[0])
+        if self._jumps:
+            steps = np.column_stack([tally.opens + instant / 2, tally.closes + instant]).ravel()
+            points = np.union1d(nodes, steps[(steps > nodes[0]) & (steps < nodes[-1])])
+            self._from_nodes = linear_shares(points, nodes)
+            self._from_steps = linear_shares(points, np.maximum.accumulate(steps))
+        self._widening = scale.widening(points)[:, None]
+        self.knots: Floats = scale.backward(points)
+        self.start = rows.start_y if method.corrected or rows.wild_low.any() else -np.inf
+        self.horizon = sample.horizon
+        if rows.closed:
+            self.knots[-1] = sample.bulk[1]
+        elif sample.censored and not method.corrected:
+            self.horizon = float(self.knots[-1])
+        if nodes[0] == rows.start:
+            self.knots[0] = rows.start_y
+        self._tail_scale = bandwidths[-1] * self._widening[-1, 0]
+        self._has_tail = method.hazard and not np.isfinite(self.horizon)
+        if self._has_tail:
+            tail = np.append(instant * self._widening[-1], self._tail_scale * _TAIL)
+            self.knots = np.append(self.knots, self.knots[-1] + tail)
+        self.rows_at_once = max(1_000_000 // max(self.knots.size, len(tally.cells)), 1)
+
+    def distributions(self, x: Floats) -> tuple[Floats, Floats, Floats]:
+        """For each row of x, the density at `knots`, and the mass below and beyond them."""
+        weights = self._weights(x)
+        below = self._tally.wild_low @ weights / (self._tally.sizes @ weights)
+        events = self._tally.events @ weights
+        if self._jumps:
+            # Less than one row is at risk only where the weights in x have died away.
+            steps = np.repeat(np.maximum(self._steps(events, weights), 1), 2, axis=0)[1:-1]
+            smoothed = self._from_nodes @ self._smooth(self._to_nodes @ events)
+            rate, total = smoothed / (self._from_steps @ steps), None
+        else:
+            increments = events / self._denominators(events, weights)
+            rate, total = self._smooth(self._to_nodes @ increments), increments.sum(axis=0)
+        rate /= self._widening
+        if self.method.hazard:
+            density, beyond = self._from_hazard(rate)
+        else:
+            density, beyond = self._from_density(rate, total)
+        return (density * (1 - below)).T, below, beyond * (1 - below)
+
+    def standard_errors(self, x: Floats) -> tuple[Floats, Floats]:
+        """Values of y, and at each the martingale standard error of η₂ for each row of x."""
+        weights, nodes, scale = self._weights(x), self._smooth.nodes, self.rows.scales[-1]
+        denominators = self._denominators(self._tally.events @ weights, weights)
+        variances = self._to_nodes @ (self._tally.events @ weights**2 / denominators**2)
+        return scale.backward(nodes), np.sqrt(self._smooth.variance(variances)).T / scale.widening(
+            nodes
+        )
+
+    def effective_sample_sizes(self, x: Floats) -> Floats:
+        """Kish's (Σw)²/Σw² for the weights at each row of x."""
+        weights = self._weights(x)
+        return (self._tally.sizes @ weights) ** 2 / (self._tally.sizes @ weights**2)
+
+    def _weights(self, x: Floats) -> Floats:
+        scaled = self.rows.scale_design(x)
+        return self.rows.weights(self._tally.cells, scaled, self.method.kernel, self.bandwidths)
+
+    def _by_slot(self, events: Floats) -> Floats:
+        if not self._merged.any():
+            return events
+        opening = self._tally.opening
+        return events[opening] + self._merged * events[opening + self._merged[:, 0]]
+
+    def _total(self, weights: Floats) -> Floats:
+        return (self._tally.sizes - self._tally.wild_low) @ weights
+
+    def _steps(self, events: Floats, weights: Floats) -> Floats:
+        """n·Q before each slot, and lastly after them all."""
+        exits = self._tally.exits @ weights
+        if self.method.hazard:
+            return at_risk(exits)
+        share = uncensored_share(self._by_slot(events), exits, self._merged / 2)
+        return self._total(weights) * share
+
+    def _denominators(self, events: Floats, weights: Floats) -> Floats:
+        """n·Q as the events at each of the tally's times meet it."""
+        if not self._uses_risk:
+            return self._total(weights)
+        steps = self._steps(events, weights)
+        met = steps[:-1]
+        if self.method.hazard:
+            # Events that share a slot leave one by one, unless the published formula is asked for.
+            own = self._by_slot(events)
+            others = (1 - 1 / np.maximum(self._tally.tied, 1)[:, None]) * own
+            censored = met - steps[1:] - own
+            gone = (self._merged | self.method.corrected) * others + self._merged * censored
+            met = np.maximum(met - gone / 2, own / 2)
+        elif self._merged.any():
+            met = np.where(self._merged, (met + steps[1:]) / 2, met)
+        return np.maximum(met, 1e-100)[self._tally.slot]
+
+    def _cumulative(self, rate: Floats) -> Floats:
+        cumulative = np.zeros(rate.shape)
+        widths = np.diff(self.knots)[:, None]
+        np.cumsum((rate[1:] + rate[:-1]) * (widths / 2), axis=0, out=cumulative[1:])
+        return cumulative
+
+    def _from_hazard(self, hazard: Floats) -> tuple[Floats, Floats]:
+        if self._has_tail:
+            # The data leave no mass past the last time, so the little that smoothing left decays.
+            closing = np.maximum(hazard[-1], 1 / self._tail_scale)
+            hazard = np.vstack([hazard, np.tile(closing, (_TAIL.size + 1, 1))])
+        # The knots cannot follow a survival curve that falls faster than this.
+        hazard = np.minimum(hazard, 1 / np.maximum(np.gradient(self.knots), 1e-150)[:, None])
+        survival = np.exp(-self._cumulative(hazard))
+        return hazard * survival, survival[-1] * (not self._has_tail)
+
+    def _from_density(self, density: Floats, total: Floats | None) -> tuple[Floats, Floats]:
+        if not np.isfinite(self.horizon):
+            return density, np.zeros(density.shape[1])
+        if total is None or not self.method.corrected:
+            cumulative = self._cumulative(density)
+            total = cumulative[-1]
+            if not self.method.corrected:
+                density = density * (cumulative <= 1 + 1e-9)
+        return density, np.maximum(1 - total, 0)
+
+
+def _smoother(rows: ScaledSample, method: Method, bandwidth: float) -> Smoother:
+    reach = method.kernel.radius * bandwidth
+    near_start = rows.first - 2 * reach < rows.start
+    bounded = near_start and (method.corrected or bool(rows.wild_low.any()))
+    low = rows.start if bounded else rows.first - reach
+    high = rows.last if rows.closed else rows.last + reach
+    needed = int((high - low) / bandwidth * method.kernel.resolution + 1e-6) + 2
+    refuse_above(
+        MAX_LATTICE_POINTS, needed, "lattice points", "Use a larger bandwidth for the response."
+    )
+    least = _LEAST_POINTS_WITH_COVARIATES if rows.categorical else _LEAST_POINTS
+    edges = (method.corrected and bounded, method.corrected and rows.closed)
+    return Smoother(np.linspace(low, high, max(needed, least)), method.kernel, bandwidth, edges)

@@ -1,0 +1,102 @@
+"""The scales on which the kernels work, and the rows as the kernels see them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from cdcompare.arrays import Bools, Floats
+from cdcompare.sample import Sample
+from cdcompare_baselines.kernels import Kernel
+
+# A normal sample of any size spans under 9 interquartile ranges.
+_LONG_TAILED = 12
+# Far rows keep this weight, so that a local risk set never empties before the last time.
+_LEAST_LOG_WEIGHT = -28.0
+
+
+@dataclass(frozen=True)
+class Scale:
+    """The map t = width · asinh((value − centre) / width), or no change if there is no width.
+
+    A kernel of fixed bandwidth in t has that bandwidth at the centre, and widens along the tails.
+    """
+
+    centre: float = 0.0
+    width: float | None = None
+
+    @classmethod
+    def suited_to(cls, values: Floats, low: float, high: float) -> Scale:
+        """The scale for values that lie in [low, high]: their own, unless the tails are long."""
+        first, median, third = quartiles(values)
+        if first == third or high - low < _LONG_TAILED * (third - first) * (1 + 1e-9):
+            return cls()
+        return cls(median, max(2 * min(median - first, third - median), (third - first) / 4))
+
+    def forward(self, values: Any) -> Any:
+        if self.width is None:
+            return values
+        return self.width * np.arcsinh((values - self.centre) / self.width)
+
+    def backward(self, t: Any) -> Any:
+        return t if self.width is None else self.centre + self.width * np.sinh(t / self.width)
+
+    def widening(self, t: Floats) -> Floats:
+        """d value / dt."""
+        return np.ones_like(t) if self.width is None else np.cosh(t / self.width)
+
+
+def quartiles(values: Floats) -> tuple[float, float, float]:
+    first, median, third = np.sort(values)[np.arange(1, 4) * values.size // 4]
+    return first, median, third
+
+
+class ScaledSample:
+    """A sample on the kernels' scales: one for each covariate, and lastly one for the response.
+
+    A wild response is moved to the end of the bulk and censored there.
+
+    Attributes:
+        wild_low: Which rows lay below the bulk.
+        entries: The rows that entered late, and `entry_times` when.
+        start: The edge before which the sample says nothing; it may be −∞.
+        last: The last time in the bulk.
+        closed: Whether the data stop at `last` although the target goes on.
+    """
+
+    def __init__(self, sample: Sample, scales: tuple[Scale, ...], hazard: bool) -> None:
+        self.sample, self.scales, self.hazard = sample, scales, hazard
+        self.categorical = [covariate.levels is not None for covariate in sample.covariates]
+        self.x = self.scale_design(sample.design)
+        low, high = sample.bulk
+        forward = scales[-1].forward
+        self.wild_low: Bools = sample.y < low
+        self.event: Bools = sample.event & ~self.wild_low & (sample.y <= high)
+        self.y: Floats = forward(np.clip(sample.y, low, high))
+        start = sample.lower
+        self.entries, self.entry_times = np.empty(0, dtype=np.intp), np.empty(0)
+        if sample.risk_start is not None:
+            start = max(start, sample.risk_start.min())
+            self.entries = np.flatnonzero(sample.risk_start > start)
+            self.entry_times = forward(np.minimum(sample.risk_start[self.entries], high))
+        self.start_y = float(low if self.wild_low.any() else start)
+        self.start, self.first, self.last = forward(np.array([self.start_y, low, high]))
+        self.closed = hazard or bool(np.isfinite(sample.horizon))
+
+    def scale_design(self, design: Floats) -> Floats:
+        columns = [scale.forward(v) for scale, v in zip(self.scales, design.T, strict=False)]
+        return np.reshape(columns, design.shape[::-1]).T
+
+    def weights(self, cells: Floats, x: Floats, kernel: Kernel, bandwidths: Floats) -> Floats:
+        """The (cells, k) product-kernel weights at each scaled row of x. The largest is 1."""
+        logs = np.zeros((len(cells), len(x)))
+        for j, categorical in enumerate(self.categorical):
+            gaps = cells[:, j, None] - x[:, j]
+            if categorical:
+                logs += (gaps != 0) * np.log(max(bandwidths[j], 1e-300))
+            else:
+                logs += kernel.log_weight(gaps / bandwidths[j])
+        logs -= logs.max(axis=0)
+        return np.exp(np.maximum(logs, _LEAST_LOG_WEIGHT, out=logs), out=logs)
