@@ -107,6 +107,17 @@ def _same_information(first: tuple[Covariate, Floats], second: tuple[Covariate, 
     return bool(np.abs(b - b[low] - slope * (a - a[low])).max() <= 1e-9 * (other.high - other.low))
 
 
+def covariate_position(covariates: Sequence[Covariate], name: str) -> int:
+    """Which of the covariates is called `name`."""
+    from cdcompare.registry import suggest
+
+    names = [covariate.name for covariate in covariates]
+    if name not in names:
+        mend = suggest(name, names) if names else "It has none."
+        raise ValueError(f"The sample has no covariate {name!r}. {mend}")
+    return names.index(name)
+
+
 def split_query(covariates: Sequence[Covariate], x: Any) -> list[Any]:
     """The part of a query `x` that belongs to each covariate, not yet encoded."""
     names = [covariate.name for covariate in covariates]

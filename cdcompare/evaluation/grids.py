@@ -8,10 +8,9 @@ import xarray as xr
 
 from cdcompare.arrays import Floats
 from cdcompare.columns import is_table, read_column
-from cdcompare.covariates import Covariate, split_query
+from cdcompare.covariates import Covariate, covariate_position, split_query
 from cdcompare.evaluation.metadata import storable_name
 from cdcompare.limits import MAX_GRID_CELLS, refuse_above
-from cdcompare.registry import suggest
 from cdcompare.sample import Sample
 
 X_POINTS = 50
@@ -38,10 +37,10 @@ def covariate_grid(sample: Sample, x: Any = None) -> Floats:
             raise ValueError("The sample has no covariate. Leave x out.")
         return np.empty((1, 0))
     if x is None or (isinstance(x, str) and (x in names or len(names) > 1)):
-        j = 0 if x is None else _position(x, names)
+        j = 0 if x is None else covariate_position(sample.covariates, x)
         return _profiles(sample, {j: _sweep(sample.covariates[j], sample.design[:, j])})
     if is_table(x):
-        given = {_position(str(key), names): x[key] for key in x}
+        given = {covariate_position(sample.covariates, str(key)): x[key] for key in x}
     else:
         given = dict(enumerate(split_query(sample.covariates, x)))
     return _profiles(sample, {j: _encode(sample.covariates[j], v) for j, v in given.items()})
@@ -66,12 +65,6 @@ def _coordinate(covariate: Covariate, codes: Floats) -> xr.Variable:
     values = covariate.decode(codes)
     attrs = {"long_name": covariate.name, "categorical": int(covariate.levels is not None)}
     return xr.Variable("x", values if values.dtype.kind in "biuf" else values.astype(str), attrs)
-
-
-def _position(name: str, names: list[str]) -> int:
-    if name not in names:
-        raise ValueError(f"The sample has no covariate {name!r}. {suggest(name, names)}")
-    return names.index(name)
 
 
 def _as_column(values: Any, name: str) -> Any:
