@@ -1,0 +1,126 @@
+"""Censorings seen and expected, by group of rows and span of time."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cdcompare.arrays import Bools, Floats, Ints
+from cdcompare.censoring.kaplan_meier import StepCurve, censoring_survival
+from cdcompare.sample import Sample
+
+_MOST_SPANS = 48
+_MOST_GROUPS = 64
+
+
+@dataclass(frozen=True)
+class Clock:
+    """Time as the pooled hazard of censoring measures it, cut into spans of equal censorings.
+
+    A reading of 2.5 is half-way through the hazard of the third span.
+
+    Attributes:
+        readings: The reading before the first of the pooled curve's times, and at each of them.
+        hazard: The pooled cumulative hazard of each span.
+        jump: The mean size of the hazard's jumps in each span, which is large where times are tied.
+    """
+
+    pooled: StepCurve
+    readings: Floats
+    hazard: Floats
+    jump: Floats
+
+    @classmethod
+    def of(cls, sample: Sample) -> Clock:
+        curve = censoring_survival(sample)
+        some = np.flatnonzero(curve.exits)
+        pooled = StepCurve(curve.times[some], curve.exits[some], curve.at_risk[some])
+        # Without the extra row of Lo's curve, a group's expected count is unbiased.
+        jumps, total = pooled.exits / (pooled.at_risk - 1), pooled.exits.sum()
+        spans = min(int(np.sqrt(total)), _MOST_SPANS)
+        span = (np.cumsum(pooled.exits) - (pooled.exits + 1) // 2) * spans // max(total, 1)
+        firsts = np.flatnonzero(np.diff(span, prepend=-1))
+        cumulative = np.append(0.0, np.cumsum(jumps))
+        edges = cumulative[np.append(firsts, jumps.size)]
+        hazard = np.diff(edges)
+        readings = np.interp(cumulative, edges, np.arange(edges.size))
+        return cls(pooled, readings, hazard, np.add.reduceat(jumps**2, firsts) / hazard)
+
+    def __call__(self, t: Floats) -> Floats:
+        return self.readings[np.searchsorted(self.pooled.times, t, "right")]
+
+    def split(self, readings: Floats) -> tuple[Ints, Floats]:
+        """The span of each reading, and the share of it passed. A span includes its end."""
+        span = np.maximum(np.ceil(readings).astype(np.intp) - 1, 0)
+        return span, readings - span
+
+
+@dataclass(frozen=True)
+class Exposure:
+    """When, on the clock, each row is at risk of being censored."""
+
+    clock: Clock
+    censored: Bools
+    exit: Floats
+    entry: Floats | None
+
+    @classmethod
+    def of(cls, sample: Sample) -> Exposure:
+        clock, start = Clock.of(sample), sample.risk_start
+        # Sorted queries keep the search in cache.
+        order = np.argsort(sample.y)
+        y, exit_ = sample.y[order], np.empty(sample.n)
+        passed = np.searchsorted(clock.pooled.times, y)
+        censored = ~sample.event if start is None else ~sample.event & (start < sample.y)
+        exit_[order] = clock.readings[passed + censored[order]]
+        return cls(
+            clock, censored, exit_, None if start is None else np.minimum(clock(start), exit_)
+        )
+
+    def tables(self, group: Ints, groups: int) -> tuple[Floats, Floats]:
+        """The censorings seen, and those that the pooled hazard expects, as (groups, spans)."""
+        shape = groups, self.clock.hazard.size
+
+        def count(cell: Ints, weights: Floats | None = None) -> Floats:
+            return np.bincount(cell, weights, shape[0] * shape[1]).reshape(shape).astype(float)
+
+        def time_until(readings: Floats) -> tuple[Ints, Floats]:
+            span, share = self.clock.split(readings)
+            cell = group * shape[1] + span
+            passed = np.cumsum(count(cell), axis=1)
+            return cell, passed[:, -1:] - passed + count(cell, share)
+
+        cell, time = time_until(self.exit)
+        if self.entry is not None:
+            time = np.maximum(time - time_until(self.entry)[1], 0)
+        return count(cell[self.censored]), time * self.clock.hazard
+
+    def accumulate(self, per_span: Floats) -> Floats:
+        """For each row, the sum of `per_span` over the spans in which it is at risk."""
+        ticks, sums = np.arange(per_span.size + 1), np.append(0.0, np.cumsum(per_span))
+        before = 0.0 if self.entry is None else np.interp(self.entry, ticks, sums)
+        return np.interp(self.exit, ticks, sums) - before
+
+
+def group_edges(values: Floats, levels: int = 0) -> Floats:
+    """Where to cut values into groups of about equal size, or category codes into their levels."""
+    if levels:
+        return np.arange(1.0, levels)
+    ordered, groups = np.sort(values), min(int(0.7 * np.sqrt(values.size)) + 1, _MOST_GROUPS)
+    cuts = ordered[np.arange(1, groups) * ordered.size // groups]
+    # A value that many rows share is cut off on both sides.
+    heavy = cuts[1:][np.diff(cuts) == 0]
+    after = np.minimum(np.searchsorted(ordered, heavy, "right"), ordered.size - 1)
+    cuts = np.union1d(cuts, ordered[after])
+    return cuts[cuts > ordered[0]]
+
+
+def group_of(values: Floats, edges: Floats) -> Ints:
+    """The group of each value."""
+    return np.searchsorted(edges, values, "right")
+
+
+def mid_ranks(sizes: Ints) -> Floats:
+    """The middle of each group, on a scale from −1 to 1 along the ordered rows."""
+    return (2 * np.cumsum(sizes) - sizes) / sizes.sum() - 1
