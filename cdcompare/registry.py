@@ -1,12 +1,15 @@
 """Estimators by name, from the entry-point group `cdcompare.estimators`."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from difflib import get_close_matches
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from cdcompare.protocol import Estimator
+if TYPE_CHECKING:
+    from cdcompare.protocol import Estimator
 
 
 @cache

@@ -107,7 +107,7 @@ class FittedDistribution(ABC):
         Returns (lower, upper) pairs, of shape (*x.shape, intervals, 2), padded with NaN. The region
         is sought within [`start`, `horizon`], and is NaN if that holds less than `level`.
         """
-        _check_level(level)
+        check_level(level)
         return evaluate(
             lambda _, rows: self._regions(level, rows),
             self.data.covariates,
@@ -144,7 +144,7 @@ class FittedDistribution(ABC):
         seed: int = 0,
     ) -> dict[Quantity, tuple[Any, Any]]:
         """`interval` for several quantities, which share one set of bootstrap refits."""
-        _check_level(level)
+        check_level(level)
         if unknown := [name for name in quantities if name not in QUANTITIES]:
             raise ValueError(f"No band for {unknown[0]!r}. Choose from {QUANTITIES}.")
         resampled = [name for name in quantities if self.band_kind(name) == "bootstrap"]
@@ -309,7 +309,7 @@ class FittedDistribution(ABC):
         return padded
 
 
-def _check_level(level: float) -> None:
+def check_level(level: float) -> None:
     if not 0 < level < 1:
         raise ValueError(f"level must lie strictly between 0 and 1, such as 0.95, not {level}.")
 

@@ -10,8 +10,6 @@ from cdcompare.arrays import Floats
 from cdcompare.distribution.base import FittedDistribution
 from cdcompare.distribution.curves import Blend, Curves
 
-_ROWS_AT_ONCE = 256
-
 
 class TabulatedDistribution(FittedDistribution):
     """A subclass gives one formula, `_curves`, and inherits the rest.
@@ -19,6 +17,8 @@ class TabulatedDistribution(FittedDistribution):
     With at most one covariate, the curves are made once on `_lattice` and interpolated, so a query
     costs the same whatever the method. With several, they are made for the rows asked about.
     """
+
+    _rows_at_once = 256
 
     @abstractmethod
     def _curves(self, x: Floats) -> Curves:
@@ -31,6 +31,10 @@ class TabulatedDistribution(FittedDistribution):
         """Increasing values of a lone numeric covariate. The end curves serve beyond the ends."""
         (covariate,) = self.data.covariates
         return np.unique(np.linspace(covariate.low, covariate.high, 129))
+
+    def _tabulates(self, x: Floats) -> bool:
+        """Whether to answer from the lattice, and not from curves made for these very rows."""
+        return x.shape[1] <= 1
 
     @cached_property
     def _table(self) -> tuple[Floats, Curves]:
@@ -62,11 +66,11 @@ class TabulatedDistribution(FittedDistribution):
     def _look_up(
         self, read: Callable[[Blend, Floats], Floats], values: Floats, x: Floats
     ) -> Floats:
-        if x.shape[1] <= 1:
+        if self._tabulates(x):
             return read(self._blend(x), values)
         parts = []
-        for first in range(0, len(x), _ROWS_AT_ONCE):
-            block = slice(first, first + _ROWS_AT_ONCE)
+        for first in range(0, len(x), self._rows_at_once):
+            block = slice(first, first + self._rows_at_once)
             rows, row = np.unique(x[block], axis=0, return_inverse=True)
             parts.append(read(Blend(self._curves(rows), row.reshape(-1, 1)), values[block]))
         return np.concatenate(parts)

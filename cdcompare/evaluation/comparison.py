@@ -7,7 +7,7 @@ import xarray as xr
 
 from cdcompare.arrays import Floats
 from cdcompare.distribution import FittedDistribution, Quantity
-from cdcompare.distribution.base import _check_level
+from cdcompare.distribution.base import check_level
 from cdcompare.distribution.bootstrap import refuse_oversized_bootstrap
 from cdcompare.evaluation import grids
 from cdcompare.evaluation.fitting import fit_models, label_models, require_sample
@@ -49,7 +49,7 @@ def compare(
     labelled = label_models(models)
     grids.refuse_oversized_grid(points * len(labelled))
     if level is not None:
-        _check_level(level)
+        check_level(level)
         if replicates:
             refuse_oversized_bootstrap(replicates, points * len(QUANTITIES))
     fits = fit_models(data, None if models is None else labelled)
