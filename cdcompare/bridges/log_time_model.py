@@ -1,0 +1,153 @@
+"""The form that lifelines' regressions share: S(y | x) = S₀(z), with z linear in coefficients."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import log_ndtr, ndtri
+
+from cdcompare.arrays import Floats
+from cdcompare.covariates import Covariate
+from cdcompare.distribution import FittedDistribution, Quantity
+from cdcompare.protocol import Estimator
+from cdcompare.sample import Sample
+
+
+def indicator_columns(covariates: tuple[Covariate, ...], design: Floats) -> Floats:
+    """The design, with each categorical column replaced by indicators of all levels but one."""
+    columns = [
+        values[:, None] == np.arange(1, len(c.levels)) if c.levels else values[:, None]
+        for c, values in zip(covariates, design.T, strict=True)
+    ]
+    return np.hstack([np.empty((len(design), 0)), *columns])
+
+
+@dataclass(frozen=True)
+class Terms:
+    """The terms of z: 1, v = log(y / unit), a natural cubic spline in v, and standardised x."""
+
+    covariates: tuple[Covariate, ...]
+    centre: Floats
+    rotation: Floats
+    unit: float
+    knots: tuple[float, ...] = ()
+
+    def of_covariates(self, x: Floats) -> Floats:
+        return (indicator_columns(self.covariates, x) - self.centre) @ self.rotation
+
+    def of_time(self, v: Floats, derivative: bool = False) -> Floats:
+        def cubed(knot: float) -> Floats:
+            past = np.maximum(v - knot, 0)
+            return past * past * (3 if derivative else past)
+
+        terms = [np.zeros_like(v), np.ones_like(v)] if derivative else [np.ones_like(v), v]
+        for knot in self.knots[1:-1]:
+            first, last = self.knots[0], self.knots[-1]
+            share = (last - knot) / (last - first)
+            terms.append(cubed(knot) - share * cubed(first) - (1 - share) * cubed(last))
+        return np.stack(terms, axis=-1)
+
+    @property
+    def grid(self) -> Floats:
+        """Values of v outside which z is linear."""
+        return np.linspace(self.knots[0], self.knots[-1], 2049) if self.knots else np.arange(2.0)
+
+
+class LogTimeFit(FittedDistribution):
+    """z has the normal law, or else the extreme-value law, for which z = log cumulative hazard."""
+
+    def __init__(
+        self,
+        data: Sample,
+        estimator: Estimator,
+        terms: Terms,
+        coefficients: Floats,
+        covariance: Floats,
+        normal: bool,
+    ) -> None:
+        super().__init__(data, estimator, start=0.0, horizon=data.horizon)
+        self._terms, self._covariance, self._normal = terms, covariance, normal
+        self._time, self._effects = np.split(coefficients, [max(len(terms.knots), 2)])
+
+    @cached_property
+    def is_proper(self) -> bool:
+        """Whether the hazard is positive everywhere, which a spline does not ensure."""
+        return bool((self._terms.of_time(self._terms.grid, True) @ self._time > 0).all())
+
+    def facts(self) -> dict[str, float | str]:
+        parameters = self._time.size + self._effects.size
+        return {"parameters": parameters, "effective_sample_size": int(self.data.event.sum())}
+
+    def band_kind(self, quantity: Quantity) -> str:
+        return "analytic"
+
+    def _log_time(self, y: Floats) -> Floats:
+        # A Weibull density may be infinite at 0.
+        return np.log(np.maximum(y / self._terms.unit, 1e-12))
+
+    def _shift(self, x: Floats) -> Floats:
+        return self._terms.of_covariates(x) @ self._effects[:, None]
+
+    def _z(self, v: Floats, x: Floats) -> Floats:
+        return self._terms.of_time(v) @ self._time + self._shift(x)
+
+    def _standard(self, z: Floats) -> tuple[Floats, Floats]:
+        """log S₀ and the log hazard of z's law."""
+        if not self._normal:
+            capped = np.minimum(z, 600)
+            return -np.exp(capped), capped
+        log_survival = log_ndtr(-z)
+        return log_survival, -(z**2 + np.log(2 * np.pi)) / 2 - log_survival
+
+    def _logs(self, y: Floats, x: Floats) -> tuple[Floats, Floats]:
+        """The log survival function and the log hazard."""
+        v = self._log_time(y)
+        log_survival, log_hazard = self._standard(self._z(v, x))
+        slope = self._terms.of_time(v, True) @ self._time
+        return log_survival * (y > 0), log_hazard + np.log(slope / self._terms.unit) - v
+
+    def _pdf(self, y: Floats, x: Floats) -> Floats:
+        log_survival, log_hazard = self._logs(y, x)
+        return np.exp(log_survival + log_hazard)
+
+    def _cdf(self, y: Floats, x: Floats) -> Floats:
+        return -np.expm1(self._logs(y, x)[0])
+
+    def _sf(self, y: Floats, x: Floats) -> Floats:
+        return np.exp(self._logs(y, x)[0])
+
+    def _hazard(self, y: Floats, x: Floats) -> Floats:
+        return np.exp(self._logs(y, x)[1])
+
+    def _quantile(self, q: Floats, x: Floats) -> Floats:
+        with np.errstate(divide="ignore"):
+            z = (ndtri(q) if self._normal else np.log(-np.log1p(-q))) - self._shift(x)
+        grid = self._terms.grid
+        baseline = self._terms.of_time(grid) @ self._time
+        low, high = self._terms.of_time(grid[[0, -1]], True) @ self._time
+        outside = np.minimum(z - baseline[0], 0) / low + np.maximum(z - baseline[-1], 0) / high
+        with np.errstate(over="ignore"):
+            y = self._terms.unit * np.exp(np.interp(z, baseline, grid) + outside)
+        return np.where(y <= self.horizon * (1 + 1e-6), np.minimum(y, self.horizon), np.nan)
+
+    def _band(self, quantity: Quantity, y: Floats, x: Floats, level: float) -> Floats:
+        """The delta method: on z for probabilities, and on the log for rates."""
+        v = self._log_time(y)
+        z = self._z(v, x)
+        effects = np.repeat(self._terms.of_covariates(x)[:, None], y.shape[1], axis=1)
+        gradient = np.concatenate([self._terms.of_time(v), effects], axis=-1)
+        if quantity in ("pdf", "hazard"):
+            rate = np.exp(self._standard(z)[1])
+            of_log_hazard = rate - z if self._normal else np.ones_like(z)
+            gradient *= (of_log_hazard - rate * (quantity == "pdf"))[..., None]
+            slopes = self._terms.of_time(v, True)
+            gradient[..., : self._time.size] += slopes / (slopes @ self._time)[..., None]
+        with np.errstate(over="ignore", invalid="ignore"):
+            error = np.sqrt(np.abs(np.sum(gradient @ self._covariance * gradient, axis=-1)))
+        margins = ndtri((1 + level) / 2) * error[..., None] * np.array([-1, 1])
+        if quantity in ("pdf", "hazard"):
+            return self._value(quantity, y, x)[..., None] * np.exp(np.clip(margins, -50, 50))
+        log_survival = self._standard(z[..., None] + margins)[0] * (y > 0)[..., None]
+        return -np.expm1(log_survival) if quantity == "cdf" else np.exp(log_survival[..., ::-1])
