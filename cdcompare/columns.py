@@ -56,6 +56,13 @@ class Column:
         return numbers
 
 
+def as_list(given: Any) -> list[Any]:
+    """None, one value or several, as a list."""
+    if given is None:
+        return []
+    return list(given) if np.iterable(given) and not isinstance(given, str | bytes) else [given]
+
+
 def is_table(source: Any) -> bool:
     """Whether `source` holds named columns: a mapping, a DataFrame or an xarray Dataset."""
     return isinstance(source, Mapping) or hasattr(source, "columns")

@@ -10,6 +10,7 @@ import numpy as np
 from cdcompare.arrays import Bools, Floats
 from cdcompare.columns import Column, is_table
 from cdcompare.limits import MAX_COVARIATES, MAX_LEVELS, refuse_above
+from cdcompare.registry import suggest
 from cdcompare.spread import bulk_range
 
 _REACH = 0.25
@@ -109,8 +110,6 @@ def _same_information(first: tuple[Covariate, Floats], second: tuple[Covariate, 
 
 def covariate_position(covariates: Sequence[Covariate], name: str) -> int:
     """Which of the covariates is called `name`."""
-    from cdcompare.registry import suggest
-
     names = [covariate.name for covariate in covariates]
     if name not in names:
         mend = suggest(name, names) if names else "It has none."

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from cdcompare.arrays import Bools, Floats
 from cdcompare.censoring.kaplan_meier import kaplan_meier
-from cdcompare.columns import Column, align, complete_rows, read_column, read_columns
+from cdcompare.columns import Column, align, as_list, complete_rows, read_column, read_columns
 from cdcompare.covariates import Covariate, describe
 from cdcompare.spread import bulk_range, rounding_step
 
@@ -174,13 +174,12 @@ def _event_flags(status: Column, event_value: Any) -> tuple[Bools, tuple[Any, ..
         if not (flags | (values == 0)).all():
             raise ValueError(
                 f"The status {status.name!r} is not 0/1: its codes are {_tally(status)}. "
-                "Name the code that means an event with event_value."
+                "Name the code that means an event with event_value=…."
             )
         censored_codes = ()
     else:
         flags = np.zeros(values.size, dtype=bool)
-        several = isinstance(event_value, list | tuple | set | frozenset | np.ndarray)
-        for code in event_value if several else [event_value]:
+        for code in as_list(event_value):
             matches = values == code
             if not matches.any():
                 raise ValueError(

@@ -23,7 +23,8 @@ def covariate_bands(name: str, values: Floats, levels: Sequence[Any] | None) -> 
     third = (middles * _BANDS).astype(int) if distinct.size > _BANDS else np.arange(distinct.size)
     members = {band: distinct[third == band][[0, -1]] for band in np.unique(third)}
     ends = np.unique(list(members.values()))
-    digits = next(d for d in range(4, 18) if len({f"{end:.{d}g}" for end in ends}) == ends.size)
+    least = max(4, len(f"{np.abs(ends).max():.0f}")) if np.abs(ends).max() < 1e9 else 4
+    digits = next(d for d in range(least, 18) if len({f"{end:.{d}g}" for end in ends}) == ends.size)
     bands = {}
     for band, (low, high) in members.items():
         span = f"= {low:.{digits}g}" if low == high else f"{low:.{digits}g} to {high:.{digits}g}"

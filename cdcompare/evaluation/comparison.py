@@ -10,7 +10,7 @@ from cdcompare.distribution import FittedDistribution, Quantity
 from cdcompare.distribution.base import check_level
 from cdcompare.distribution.bootstrap import refuse_oversized_bootstrap
 from cdcompare.evaluation import grids
-from cdcompare.evaluation.fitting import fit_models, label_models, require_sample
+from cdcompare.evaluation.fitting import default_models, fit_models, label_models, require_sample
 from cdcompare.evaluation.metadata import describe_sample, stamp, storable_name
 from cdcompare.evaluation.models import Models
 from cdcompare.sample import Sample
@@ -46,7 +46,7 @@ def compare(
     require_sample(data)
     design, responses = grids.covariate_grid(data, x), grids.response_grid(data, y)
     points = len(design) * responses.size
-    labelled = label_models(models)
+    labelled = label_models(default_models(data) if models is None else models)
     grids.refuse_oversized_grid(points * len(labelled))
     if level is not None:
         check_level(level)

@@ -11,10 +11,13 @@ from cdcompare.sample import Sample
 DEFAULT_MODELS = ("projection", "spline_hazard", "nadaraya_watson", "eta1", "eta2")
 
 
-def label_models(models: Models = None) -> dict[str, Estimator | FittedDistribution]:
-    """`resolve_models`, which here also takes fitted distributions and None for the defaults."""
-    if models is None:
-        models = DEFAULT_MODELS
+def default_models(data: Sample) -> list[str]:
+    """The package's own methods. With delayed entry, the kernel ones are their hazard forms."""
+    return [*DEFAULT_MODELS, *([] if data.entry is None else ["eta1_hazard", "eta2_hazard"])]
+
+
+def label_models(models: Models) -> dict[str, Estimator | FittedDistribution]:
+    """`resolve_models`, which here also takes fitted distributions."""
     if isinstance(models, Mapping):
         given = list(models.values())
         resolved = resolve_models({label: _stand_in(model) for label, model in models.items()})
@@ -34,7 +37,7 @@ def fit_models(data: Sample, models: Models = None) -> dict[str, FittedDistribut
     Without `models`, these are the defaults that can use the sample's covariates and entry times.
     """
     fits = {}
-    for label, model in label_models(models).items():
+    for label, model in label_models(default_models(data) if models is None else models).items():
         try:
             fits[label] = model if isinstance(model, FittedDistribution) else model.fit(data)
         except Exception as error:

@@ -23,10 +23,24 @@ def response_grid(sample: Sample, y: Any = None) -> Floats:
     if y is not None:
         return _finite_values(y, "y")
     low, high = _central_range(sample.y, *sample.bulk)
+    if low == high:
+        raise ValueError(f"{sample.y_name!r} is constant, so it has no density to estimate.")
     margin = (high - low) / 10
     earliest = sample.lower if sample.entry is None else max(sample.lower, sample.entry.min())
     start = earliest if low - earliest <= 3 * margin else low - margin
     return np.linspace(start, min(high + margin, sample.horizon), Y_POINTS)
+
+
+def round_values(low: float, high: float, most: int = 7) -> Floats:
+    """The multiples of 1, 2 or 5 times a power of ten in [low, high]: as many as `most` allows."""
+    power = int(np.floor(np.log10((high - low) / most)))
+    for factor in (1, 2, 5, 10, 20):
+        step = factor * 10.0**power
+        multiples = np.arange(np.ceil(low / step), np.floor(high / step) + 1)
+        if multiples.size <= most:
+            break
+    # Adding zero turns −0 into 0.
+    return np.round(multiples * step, max(-power, 0)) + 0.0
 
 
 def covariate_grid(sample: Sample, x: Any = None) -> Floats:

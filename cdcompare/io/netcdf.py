@@ -5,8 +5,8 @@ from pathlib import Path
 
 import xarray as xr
 
+from cdcompare.atomic import replacing
 from cdcompare.evaluation.metadata import check_format
-from cdcompare.io.atomic import replacing
 
 
 def save(result: xr.Dataset, path: str | PathLike[str], *, overwrite: bool = False) -> None:

@@ -1,0 +1,53 @@
+"""Results as CSV, for spreadsheets and for R."""
+
+import re
+from os import PathLike
+from typing import Any
+
+import pandas as pd
+import xarray as xr
+
+from cdcompare.atomic import replacing
+from cdcompare.evaluation.comparison import QUANTITIES
+from cdcompare.evaluation.metadata import check_format, storable_name
+
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+
+
+def as_text(table: pd.DataFrame) -> pd.DataFrame:
+    """`table` with an apostrophe before each header and text that a spreadsheet would run."""
+    safe = table.rename(index=_quoted, columns=_quoted)
+    for j, dtype in enumerate(table.dtypes):
+        if dtype.kind in "OU":
+            safe.isetitem(j, safe.iloc[:, j].map(_quoted))
+    return safe.rename_axis(index=[_quoted(name) for name in table.index.names])
+
+
+def tidy_table(result: xr.Dataset) -> pd.DataFrame:
+    """A `compare` result with a row for each model, x and y, under the user's column names."""
+    check_format(result, "compare")
+    values = result[list(QUANTITIES)]
+    if "lower" in result:
+        for name in QUANTITIES:
+            for end in ("lower", "upper"):
+                values[f"{name}_{end}"] = result[end].sel(quantity=name, drop=True)
+    dims = [dim for dim in ("model", "x", "y") if dim in values.dims]
+    covariates = [name for name in values.coords if name not in ("model", "x", "y")]
+    keys = ["model", *(covariates or {"x"} & {*values.coords}), "y"]
+    table = values.to_dataframe(dims).reset_index()[[*keys, *values.data_vars]]
+    headers = {name: name for name in ("model", *values.data_vars)}
+    for key in keys[1:]:
+        name = values[key].attrs.get("long_name", key)
+        headers[key] = storable_name(name, headers.values()) if name in headers.values() else name
+    return table.rename(columns=headers)
+
+
+def write_csv(result: xr.Dataset, path: str | PathLike[str], *, overwrite: bool = False) -> None:
+    """Write a `compare` result as tidy CSV. A failed write leaves an existing file as it was."""
+    table = as_text(tidy_table(result))
+    with replacing(path, overwrite=overwrite) as draft:
+        table.to_csv(draft, index=False)
+
+
+def _quoted(cell: Any) -> Any:
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
