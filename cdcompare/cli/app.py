@@ -1,12 +1,17 @@
 """The commands, gathered, and the one place where errors become messages."""
 
+import io
 import sys
+import warnings
 from collections.abc import Sequence
 from typing import Annotated
 
 import typer
 
 import cdcompare
+from cdcompare.cli.compare import compare
+from cdcompare.cli.demo import demo
+from cdcompare.cli.validate import validate
 
 app = typer.Typer(
     add_completion=False,
@@ -15,6 +20,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
+for command in (demo, compare, validate):
+    app.command()(command)
 
 
 def _print_version(asked: bool) -> None:
@@ -30,13 +37,35 @@ def _root(
         typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
-    """Estimate and compare conditional densities of a response that may be right-censored."""
+    """Estimate and compare conditional densities of a response that may be right-censored.
+
+    \b
+    Examples:
+      cdcompare demo
+      cdcompare compare lung.csv --x age --y time --event status --event-value 2 --out lung
+      cdcompare compare --help
+    """
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command. The exit status is 1 for a failed check and 2 for bad input."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A column name that the terminal cannot show must not undo a finished run.
+        sys.stdout.reconfigure(errors="replace")
     try:
-        app(arguments, prog_name="cdcompare")
-    except (ValueError, OSError, ImportError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+        with warnings.catch_warnings():
+            warnings.showwarning = _print_warning
+            app(arguments, prog_name="cdcompare")
+    except (ValueError, OSError, ImportError, MemoryError) as error:
+        print("Error:", *getattr(error, "__notes__", ()), _describe(error), file=sys.stderr)
         sys.exit(2)
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.strerror}: {error.filename}"
+    return str(error) or type(error).__name__
+
+
+def _print_warning(message: Warning | str, *_: object, **__: object) -> None:
+    print(f"Warning: {message}", file=sys.stderr)

@@ -9,3 +9,13 @@ Out = Annotated[Path, Option("--out", metavar="DIR", help="The folder to write i
 Overwrite = Annotated[
     bool, Option("--overwrite", help="Replace the results of an earlier run. Other files stay.")
 ]
+Model = Annotated[
+    list[str] | None,
+    Option(
+        "--model",
+        metavar="NAME",
+        help="A model, such as spline_hazard or cox. Repeat for several. [default: the package's "
+        "own, less those that cannot use the data]",
+        show_default=False,
+    ),
+]

@@ -5,6 +5,7 @@ from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.transforms import ScaledTranslation
 
 INK = "#222222"
 GREY = "#8a8a8a"
@@ -44,6 +45,13 @@ def model_colour(model: object) -> str:
     return str(model_style(model)["color"])
 
 
+def number(value: object, digits: int = 4) -> str:
+    """A value for a label: so many significant digits, but all of those before the point."""
+    if not isinstance(value, float):
+        return str(value)
+    return f"{value:.0f}" if 10 ** (digits - 1) <= abs(value) < 1e15 else f"{value:.{digits}g}"
+
+
 def axes(ax: Axes | None = None, **subplot: Any) -> Axes:
     """The given axis, or that of a new pyplot figure, without its top and right edges."""
     if ax is None:
@@ -77,7 +85,16 @@ def legend(owner: Axes | Figure, **options: Any) -> None:
     for panel in panels:
         for handle, label in zip(*panel.get_legend_handles_labels(), strict=True):
             entries.setdefault(label, handle)
+    if not entries:
+        return
     options = {"frameon": False, "fontsize": "small", "handlelength": 2.4} | options
     drawn = owner.legend(list(entries.values()), list(entries), **options)
     for text in (*drawn.get_texts(), drawn.get_title()):
         text.set_parse_math(False)
+
+
+def legend_below(ax: Axes) -> None:
+    """A legend under the axis, for a picture that has no empty corner."""
+    drop = ScaledTranslation(0, -0.42, ax.figure.dpi_scale_trans)
+    anchor = {"bbox_to_anchor": (0.5, 0), "bbox_transform": ax.transAxes + drop}
+    legend(ax, loc="upper center", ncols=4, columnspacing=1.2, **anchor)

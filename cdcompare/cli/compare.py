@@ -1,0 +1,62 @@
+"""`cdcompare compare`: from a file to estimates, a ranking, checks and a report."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from cdcompare.cli.options import Model, Out, Overwrite
+from cdcompare.cli.output import output_folder
+from cdcompare.cli.results import FILES, print_analysis, write_analysis
+from cdcompare.cli.table_options import Source, reads_table
+from cdcompare.cli.terminal import progress
+
+Folds = Annotated[
+    int | None,
+    Option(
+        min=0,
+        metavar="N",
+        help="Folds of cross-validation; 0 skips the ranking. [default: 10, or 5 past 5,000 rows]",
+        show_default=False,
+    ),
+]
+Replicates = Annotated[
+    int, Option(min=0, metavar="N", help="Bootstrap refits for bands that have no formula.")
+]
+Seed = Annotated[int, Option(min=0, metavar="N", help="The seed of the folds and the bootstrap.")]
+
+
+@reads_table
+def compare(
+    source: Source,
+    model: Model = None,
+    folds: Folds = None,
+    replicates: Replicates = 0,
+    seed: Seed = 0,
+    out: Out = Path("results"),
+    overwrite: Overwrite = False,
+) -> None:
+    """Estimate, rank and check several models on a file.
+
+    Prints a summary, and writes estimates.nc, estimates.csv and report.html.
+
+    \b
+    Examples:
+      cdcompare compare geyser.csv --x waiting --y duration --out geyser
+      cdcompare compare lung.csv --x age --y time --event status --event-value 2 --out lung
+      cdcompare compare trial.xlsx --x age --x arm --start randomised --end seen --event died
+      cdcompare compare home.csv --x sex --y exit --entry entry --event died --model cox
+    """
+    with output_folder(out, FILES, overwrite, [source.file]) as scratch, progress() as step:
+        step(f"Reading {source.file.name}")
+        data = source.read()
+        from cdcompare.report.analysis import analyse
+
+        analysis = analyse(data, model, folds=folds, replicates=replicates, seed=seed, step=step)
+        step("Writing the report")
+        command = source.command(
+            "compare", model=model, folds=folds, replicates=replicates or None, seed=seed or None
+        )
+        write_analysis(analysis, scratch, source.file.name, command)
+    print_analysis(analysis)
+    print(f"\nWrote {', '.join(FILES)} in {out}")

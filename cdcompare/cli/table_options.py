@@ -1,0 +1,111 @@
+"""The options that say which file to read and how, shared by `compare` and `validate`."""
+
+from __future__ import annotations
+
+import inspect
+import re
+import shlex
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from cdcompare.sample import Sample
+
+
+def _option(flag: str, metavar: str, words: str) -> Any:
+    return Option(flag, metavar=metavar, help=words, show_default=False)
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file, and the arguments of `read_table`."""
+
+    file: Annotated[
+        Path, Argument(metavar="FILE", help="A CSV, TSV, Excel, Parquet or Stata file.")
+    ]
+    y: Annotated[str | None, _option("--y", "COLUMN", "The response, such as a time.")] = None
+    x: Annotated[
+        list[str] | None,
+        _option("--x", "COLUMN", "A covariate. Repeat for several; pictures vary the first."),
+    ] = None
+    event: Annotated[
+        str | None, _option("--event", "COLUMN", "The status: 1 for an event, 0 if censored.")
+    ] = None
+    event_value: Annotated[
+        list[str] | None,
+        _option("--event-value", "CODE", "The status that means an event. Repeat for several."),
+    ] = None
+    entry: Annotated[
+        str | None, _option("--entry", "COLUMN", "For delayed entry, when observation began.")
+    ] = None
+    start: Annotated[
+        str | None, _option("--start", "COLUMN", "With --end, in place of --y: numbers or dates.")
+    ] = None
+    end: Annotated[str | None, _option("--end", "COLUMN", "The response is end less start.")] = None
+    categorical: Annotated[
+        list[str] | None,
+        _option("--categorical", "COLUMN", "A covariate whose numbers are codes. Repeatable."),
+    ] = None
+    dropna: Annotated[bool, Option("--dropna", help="Drop the rows with a missing value.")] = False
+    missing: Annotated[
+        list[str] | None, _option("--missing", "CODE", "A code for a missing value. Repeatable.")
+    ] = None
+    lower: Annotated[
+        float | None, _option("--lower", "NUMBER", "The least possible response, such as -inf.")
+    ] = None
+    sheet: Annotated[str | None, _option("--sheet", "NAME", "The sheet of a workbook.")] = None
+    sep: Annotated[str | None, _option("--sep", "CHAR", "The separator between fields.")] = None
+    decimal: Annotated[str | None, _option("--decimal", "CHAR", "The decimal mark.")] = None
+    encoding: Annotated[
+        str | None, _option("--encoding", "NAME", "The text encoding, if not UTF-8.")
+    ] = None
+    date_order: Annotated[
+        str | None, _option("--date-order", "ORDER", "How dates are written: dmy, mdy or ymd.")
+    ] = None
+
+    def read(self) -> Sample:
+        from cdcompare.io.tables import read_table
+
+        given = {name: value for name, value in asdict(self).items() if value is not None}
+        return read_table(given.pop("file"), **given)
+
+    def command(self, name: str, **others: Any) -> str:
+        """The command line that has these options, without the folders of the user's machine."""
+        options = asdict(self) | others
+        words = ["cdcompare", name, options.pop("file").name]
+        for option, given in options.items():
+            for value in given if isinstance(given, list) else [given]:
+                if value is not None and value is not False:
+                    words += [_flag(option)] + ([] if value is True else [str(value)])
+        return shlex.join(words)
+
+
+def reads_table(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the options of `Source`, gathered as its first argument.
+
+    In its error messages, the library's `event_value=2` becomes `--event-value 2`.
+    """
+    shared = inspect.signature(Source, eval_str=True).parameters
+    _, *own = inspect.signature(command).parameters.values()
+    parameters = [*shared.values(), *own]
+    keyword = re.compile(rf"(?<![\w'-])({'|'.join(p.name for p in parameters)})=(True)?")
+
+    @wraps(command)
+    def run(**options: Any) -> None:
+        try:
+            command(Source(**{name: options.pop(name) for name in shared}), **options)
+        except ValueError as error:
+            error.args = (keyword.sub(lambda m: _flag(m[1]) + ("" if m[2] else " "), str(error)),)
+            raise
+
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    return run
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")

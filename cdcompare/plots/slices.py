@@ -1,0 +1,75 @@
+"""Each model's curve in y, at one value of x."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+
+from cdcompare.plots import grid
+from cdcompare.plots.style import axes, legend, model_colour, model_style, name_axes, number
+from cdcompare.registry import suggest
+
+# With less mass left than this, a hazard is mostly noise and must not set the scale.
+_THIN_TAIL = 0.05
+
+
+def slices(
+    result: xr.Dataset,
+    quantity: str,
+    x: Any,
+    models: grid.Names,
+    bands: bool | grid.Names,
+    ax: Axes | None,
+) -> Axes:
+    at = _at(result, x).sortby("y")
+    labels = grid.choose(at, "model", models)
+    banded = (
+        (labels if bands else []) if isinstance(bands, bool) else grid.choose(at, "model", bands)
+    )
+    curves = grid.quantity_of(at, quantity)
+    ax, y = axes(ax), at["y"].values
+    for label in labels:
+        one = grid.pick(at, "model", label)
+        ax.plot(y, one[quantity].values, label=label, linewidth=1.5, **model_style(label))
+        if label in banded and "lower" in one:
+            lower, upper = (one[end].sel(quantity=quantity).values for end in ("lower", "upper"))
+            ax.fill_between(y, lower, upper, color=model_colour(label), alpha=0.16, linewidth=0)
+    ax.margins(x=0)
+    ax.update_datalim([(y[0], 0), (y[-1], 0)])
+    scale = curves.where(at["survival"] > _THIN_TAIL) if quantity == "hazard" else curves
+    peak = max(float(scale.where(at["model"].isin(labels)).fillna(0).max()), 0) or 1.0
+    ax.set_ylim(0, 1.02 if quantity == "survival" else 1.25 * peak)
+    shown = grid.varying(result) or grid.covariates_of(result)
+    name_axes(ax, grid.name_of(at["y"]), quantity, grid.describe_values(at[c.name] for c in shown))
+    legend(ax)
+    return ax
+
+
+def _at(result: xr.Dataset, x: Any) -> xr.Dataset:
+    """The result at the grid point nearest to `x`, or at the middle one."""
+    if "x" not in result.dims:
+        if x is not None:
+            raise ValueError("The result has no x dimension. Leave x out.")
+        return result
+    if x is None:
+        return result.isel(x=result.sizes["x"] // 2)
+    changing = grid.varying(result)
+    along = changing[0] if len(changing) == 1 else result["x"]
+    values = along.values
+    if along.attrs.get("categorical", 1):
+        known = [str(value) for value in values]
+        if x not in values.tolist():
+            raise ValueError(f"The grid has no {grid.name_of(along)} {x!r}. {suggest(x, known)}")
+        return result.isel(x=values.tolist().index(x))
+    if np.ndim(x):
+        raise ValueError(
+            "A slice is at one value of x. Call slices once for each, with its own ax."
+        )
+    slack = np.ptp(values) / max(values.size - 1, 1)
+    if not values.min() - slack <= x <= values.max() + slack:
+        raise ValueError(
+            f"{grid.name_of(along)} = {x} is outside the grid, {number(values.min())} to "
+            f"{number(values.max())}. Give that value to compare as x."
+        )
+    return result.isel(x=int(np.abs(values - x).argmin()))

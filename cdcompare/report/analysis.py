@@ -1,0 +1,124 @@
+"""Fit, compare, check and rank the models of one sample, within a budget of work."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from cdcompare.bridges.ranking import rank
+from cdcompare.bridges.validation import validate
+from cdcompare.distribution import FittedDistribution
+from cdcompare.evaluation.calibration import calibration
+from cdcompare.evaluation.comparison import compare
+from cdcompare.evaluation.cross_validation import cross_validate
+from cdcompare.evaluation.fitting import default_models, fit_models, label_models
+from cdcompare.evaluation.models import Models
+from cdcompare.protocol import UnsupportedSampleError
+from cdcompare.sample import Sample
+
+LEVEL = 0.95
+# The budget is in rows and not in seconds, so that every machine gives the same result.
+TEN_FOLD_ROWS = 5000
+RANKED_ROWS = 20_000
+
+Step = Callable[[str], None]
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """The results of `cross_validate`, `rank` and `calibration`."""
+
+    scores: xr.Dataset
+    table: Any
+    calibration: xr.Dataset
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """All that a report shows. `notes` say what was left out or subsampled."""
+
+    data: Sample
+    fits: dict[str, FittedDistribution]
+    estimates: xr.Dataset
+    checks: xr.Dataset
+    ranking: Ranking | None
+    notes: list[str]
+
+    @property
+    def order(self) -> list[str]:
+        """The models, best first if they were ranked."""
+        return list(self.fits if self.ranking is None else self.ranking.table.index)
+
+
+def analyse(
+    data: Sample,
+    models: Models = None,
+    *,
+    folds: int | None = None,
+    replicates: int = 0,
+    seed: int = 0,
+    step: Step = lambda _: None,
+) -> Analysis:
+    """Analyse a sample. `folds=0` skips the ranking, and `step` is told what comes next."""
+    if folds and not 2 <= folds <= min(data.n, RANKED_ROWS):
+        most = min(data.n, RANKED_ROWS)
+        raise ValueError(f"Cannot deal {folds:,} folds. Give 2 to {most:,}, or folds=0 for none.")
+    fits, notes = fit_usable(data, models, step)
+    step("Drawing bootstrap bands" if replicates else "Evaluating the estimates")
+    estimates = compare(data, fits, level=LEVEL, replicates=replicates, seed=seed)
+    step("Checking against lifelines")
+    checks = validate(data, fits)
+    ranking = None if folds == 0 else _rank(data, fits, folds, seed, step, notes)
+    return Analysis(data, fits, estimates, checks, ranking, notes)
+
+
+def fit_usable(
+    data: Sample, models: Models, step: Step
+) -> tuple[dict[str, FittedDistribution], list[str]]:
+    """The fits by label, and a note for each default model that cannot use this sample."""
+    fits, notes = {}, []
+    for label, model in label_models(default_models(data) if models is None else models).items():
+        step(f"Fitting {label}")
+        try:
+            fits |= fit_models(data, {label: model})
+        except UnsupportedSampleError as refusal:
+            if models is not None:
+                raise
+            notes.append(f"Left out {label}: {str(refusal).partition('. ')[0].rstrip('.')}.")
+    return fits, notes
+
+
+def _rank(
+    data: Sample,
+    fits: dict[str, FittedDistribution],
+    folds: int | None,
+    seed: int,
+    step: Step,
+    notes: list[str],
+) -> Ranking | None:
+    """Cross-validate, on a subsample if the rows are many. Adds to `notes`."""
+    folds = folds or (10 if data.n <= TEN_FOLD_ROWS else 5)
+    models: dict[str, Any] = fits
+
+    def announce(done: int, _: int) -> None:
+        if done % len(fits) == 0:
+            step(f"Cross-validated {done // len(fits)} of {folds} folds")
+
+    step("Cross-validating")
+    try:
+        if data.n > RANKED_ROWS:
+            drawn = np.random.default_rng(seed).choice(data.n, RANKED_ROWS, replace=False)
+            data = data.take(data.canonical_order()[drawn])
+            models = {label: fit.estimator for label, fit in fits.items()}
+            notes.append(
+                f"The ranking and the calibration use a random {RANKED_ROWS:,} of the rows. "
+                "The estimates use them all."
+            )
+        scores = cross_validate(data, models, folds=folds, seed=seed, progress=announce)
+        return Ranking(scores, rank(scores), calibration(scores))
+    except ValueError as error:
+        # A sample can be large enough to fit, yet too small to split.
+        notes.append(f"The models are not ranked. {error}")
+        return None

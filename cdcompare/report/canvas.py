@@ -1,0 +1,67 @@
+"""Figures of several panels, and their passage into a page."""
+
+import base64
+import io
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from matplotlib import style
+from matplotlib.figure import Figure
+
+from cdcompare.plots.style import legend
+
+_WIDTH_INCHES = 10.0
+_LOOK = {
+    "font.size": 9.5,
+    "axes.edgecolor": "#777777",
+    "axes.formatter.useoffset": False,
+    # Text stays text, so that the browser finds a font for any script.
+    "svg.fonttype": "none",
+    "svg.hashsalt": "cdcompare",
+}
+
+
+class Picture(NamedTuple):
+    """A figure as a data URI, with its name and the sentence that explains it."""
+
+    name: str
+    caption: str
+    uri: str
+
+
+@contextmanager
+def house_style() -> Iterator[None]:
+    """Draw in the same way whatever the user's own matplotlib settings."""
+    with style.context(_LOOK, after_reset=True), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        yield
+
+
+def panels(count: int, columns: int, height: float, **sharing: Any) -> tuple[Figure, list[Any]]:
+    """A figure of `count` axes in rows of `height` inches."""
+    columns = min(columns, count)
+    rows = -(-count // columns)
+    width = _WIDTH_INCHES if columns > 1 else 0.68 * _WIDTH_INCHES
+    figure = Figure((width, rows * height + 0.3), layout="constrained")
+    axes = list(figure.subplots(rows, columns, squeeze=False, **sharing).flat)
+    for spare in axes[count:]:
+        spare.remove()
+    return figure, axes[:count]
+
+
+def share_legend(figure: Figure) -> Figure:
+    """Replace the panels' legends with one above them all."""
+    for ax in figure.axes:
+        if own := ax.get_legend():
+            own.remove()
+    legend(figure, loc="outside upper center", ncols=7 if figure.get_figwidth() > 8 else 4)
+    return figure
+
+
+def picture(name: str, figure: Figure, caption: str) -> Picture:
+    drawing = io.BytesIO()
+    figure.savefig(drawing, format="svg", dpi=150, metadata=dict.fromkeys(["Date", "Creator"]))
+    encoded = base64.b64encode(drawing.getvalue()).decode()
+    return Picture(name, caption, f"data:image/svg+xml;base64,{encoded}")
