@@ -1,0 +1,1 @@
+"""Simulation studies: scenarios with exact truths, the runs on them, and their summaries."""

@@ -1,0 +1,91 @@
+"""Decide which replicates to run next, and estimate how long the rest will take."""
+
+from collections import defaultdict, deque
+from collections.abc import Iterator, Mapping
+from itertools import islice, product
+
+from cdcompare.evaluation.simulation.design import Design
+from cdcompare.evaluation.simulation.replicates import Batch, Outcome
+from cdcompare.evaluation.simulation.tally import Series, Tally
+
+# A batch is long enough to be worth sending, and short enough to lose.
+_BATCH_SECONDS = 0.25
+_BATCH_CELLS = 250_000
+# Results wait in memory for any slower batch before them, so only so many are sent at once.
+_BATCHES_PER_WORKER = 32
+
+Cell = tuple[str, int]
+
+
+class Schedule:
+    """The tallies of a design so far, and the recent pace on each scenario and size."""
+
+    def __init__(self, design: Design, workers: int) -> None:
+        self.design, self.workers = design, workers
+        self.cells: list[Cell] = list(product(design.truths, design.sizes))
+        self.tallies: dict[Series, Tally] = {
+            (*cell, model): Tally() for cell in self.cells for model in design.models
+        }
+        self._paces: dict[Cell, deque[float]] = defaultdict(lambda: deque(maxlen=9))
+
+    def next_batches(self) -> list[Batch]:
+        """One round of work. The first times every cell, so that the time left is soon known."""
+        unfinished = [cell for cell in self.cells if self._fits_left(cell)]
+        if untimed := [cell for cell in unfinished if not self._paces[cell]]:
+            each = -(-self.workers // len(untimed))
+            batches = (b for cell in untimed for b in islice(self._batches(cell), each))
+        else:
+            batches = (batch for cell in unfinished for batch in self._batches(cell))
+        return list(islice(batches, _BATCHES_PER_WORKER * self.workers))
+
+    def record(
+        self, batch: Batch, outcomes: Mapping[str, list[Outcome]], seconds: float
+    ) -> list[Series]:
+        """Add a batch's results, and return the series that grew."""
+        cell = batch.label, batch.n
+        for model, added in outcomes.items():
+            self.tallies[*cell, model] = self.tallies[*cell, model].plus(added)
+        self._paces[cell].append(seconds / (len(batch.replicates) * len(outcomes)))
+        return [(*cell, model) for model in outcomes]
+
+    def status(self) -> str:
+        """The fits done and the time left, in words."""
+        left = {cell: fits for cell in self.cells if (fits := self._fits_left(cell))}
+        total = len(self.tallies) * self.design.replicates
+        done = f"{total - sum(left.values()):,} of {total:,} fits"
+        if not left or not all(self._paces[cell] for cell in left):
+            return done
+        seconds = sum(fits * self._pace(cell) for cell, fits in left.items()) / self.workers
+        return f"{done}, about {_duration(seconds)} left"
+
+    def _fits_left(self, cell: Cell) -> int:
+        return sum(self.design.replicates - count for count in self._counts(cell).values())
+
+    def _counts(self, cell: Cell) -> dict[str, int]:
+        return {model: self.tallies[*cell, model].count for model in self.design.models}
+
+    def _pace(self, cell: Cell) -> float:
+        """Seconds for each fit. The median ignores a first batch that had to import libraries."""
+        paces = sorted(self._paces[cell])
+        return paces[(len(paces) - 1) // 2] if paces else float("inf")
+
+    def _batches(self, cell: Cell) -> Iterator[Batch]:
+        design, counts = self.design, self._counts(cell)
+        label, n = cell
+        fits = min(
+            _BATCH_SECONDS / max(self._pace(cell), 1e-6), _BATCH_CELLS / design.settings.grid**2
+        )
+        first = min(counts.values())
+        while first < design.replicates:
+            models = {k: model for k, model in design.models.items() if counts[k] <= first}
+            # A batch stops where a model that is further on joins in.
+            joins = [count for count in counts.values() if count > first]
+            stop = min(first + max(int(fits / len(models)), 1), design.replicates, *joins)
+            yield Batch(label, design.truths[label], n, range(first, stop), models, design.settings)
+            first = stop
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 100:
+        return f"{max(seconds, 1):.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
