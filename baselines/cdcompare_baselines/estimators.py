@@ -13,8 +13,8 @@ from cdcompare.sample import Sample
 from cdcompare_baselines import theory
 from cdcompare_baselines.bandwidths import cross_validated_bandwidths, reference_bandwidths
 from cdcompare_baselines.fitted import KernelFit
-from cdcompare_baselines.kernels import kernel_named
-from cdcompare_baselines.ratio import Method, Ratio
+from cdcompare_baselines.kernels import Method, kernel_named
+from cdcompare_baselines.ratio import Ratio
 from cdcompare_baselines.scales import Scale, ScaledSample
 
 MAX_COVARIATES = 6
@@ -56,14 +56,14 @@ class _KernelEstimator:
         sample = usable_rows(sample, name, uses_entry=self._hazard, max_covariates=MAX_COVARIATES)
         given = self._given_bandwidths(sample)
         chosen = np.array([bandwidth is None for bandwidth in given])
-        rows = ScaledSample(sample, _scales(sample, given), self._hazard)
+        rows = ScaledSample(sample, _scales(sample, given), self._method)
         if self.bandwidth == "reference":
             bandwidths = reference_bandwidths(rows)
         elif chosen.any():
-            bandwidths = cross_validated_bandwidths(rows, self._method, given)
+            bandwidths = cross_validated_bandwidths(rows, given)
         else:
             bandwidths = np.array(given, dtype=float)
-        return KernelFit(Ratio(rows, self._method, bandwidths), self, chosen)
+        return KernelFit(Ratio(rows, bandwidths), self, chosen)
 
     def _given_bandwidths(self, sample: Sample) -> tuple[float | None, ...]:
         p = len(sample.covariates)

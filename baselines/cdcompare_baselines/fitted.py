@@ -28,6 +28,7 @@ class KernelFit(TabulatedDistribution):
     def __init__(self, ratio: Ratio, estimator: Estimator | None, chosen: Bools) -> None:
         super().__init__(ratio.rows.sample, estimator, start=ratio.start, horizon=ratio.horizon)
         self._ratio, self._chosen = ratio, chosen
+        self._rows_at_once = ratio.rows_at_once
 
     @property
     def bandwidths(self) -> tuple[float, ...]:
@@ -89,26 +90,14 @@ class KernelFit(TabulatedDistribution):
         # A bootstrap refit is asked once, so a table would rarely pay.
         return (self.estimator is not None or len(x) > _FEW_ROWS) and self._refined is not None
 
-    def _look_up(self, read, values, x):
-        from cdcompare.distribution.curves import Blend
-
-        if self._tabulates(x):
-            return read(self._blend(x), values)
-        parts = []
-        for first in range(0, len(x), self._ratio.rows_at_once):
-            block = slice(first, first + self._ratio.rows_at_once)
-            rows, row = np.unique(x[block], axis=0, return_inverse=True)
-            parts.append(read(Blend(self._curves(rows), row.reshape(-1, 1)), values[block]))
-        return np.concatenate(parts)
-
     def _refit(self, resample: Sample) -> KernelFit:
         ratio = self._ratio
         powers = self._chosen * (1 + np.append(ratio.rows.categorical, False))
         bandwidths = ratio.bandwidths * _UNDERSMOOTHING**powers
         if self._chosen[-1]:
             bandwidths[-1] = max(bandwidths[-1], self.data.step)
-        rows = ScaledSample(resample, ratio.rows.scales, ratio.method.hazard)
-        return KernelFit(Ratio(rows, ratio.method, bandwidths), None, self._chosen)
+        rows = ScaledSample(resample, ratio.rows.scales, ratio.method)
+        return KernelFit(Ratio(rows, bandwidths), None, self._chosen)
 
     def _bootstrap(
         self, quantities: Sequence[Quantity], y: Floats, x: Floats, *settings: Any
@@ -131,8 +120,8 @@ class KernelFit(TabulatedDistribution):
 
     def _standard_error(self, y: Floats, x: Floats) -> Floats:
         errors = np.empty(y.shape)
-        for first in range(0, len(x), self._ratio.rows_at_once):
-            block = slice(first, first + self._ratio.rows_at_once)
+        for first in range(0, len(x), self._rows_at_once):
+            block = slice(first, first + self._rows_at_once)
             knots, table = self._ratio.standard_errors(x[block])
             errors[block] = [np.interp(v, knots, e) for v, e in zip(y[block], table, strict=True)]
         return errors

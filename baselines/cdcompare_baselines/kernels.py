@@ -1,7 +1,8 @@
-"""Kernels, each scaled to a standard deviation of 1."""
+"""Kernels, each scaled to a standard deviation of 1, and the methods that use them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -26,6 +27,16 @@ class Kernel:
     radius: float
     roughness: float
     resolution: int
+
+
+@dataclass(frozen=True)
+class Method:
+    """Which formula to use. `corrected` is false for the formula exactly as it is published."""
+
+    form: Literal["eta1", "eta2", "nadaraya_watson"]
+    hazard: bool
+    kernel: Kernel
+    corrected: bool
 
 
 def _log_gaussian(u: Floats) -> Floats:

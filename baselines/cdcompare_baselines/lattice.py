@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cdcompare.arrays import Floats
+from cdcompare.arrays import Bools, Floats
 from cdcompare.distribution import Curves
 from cdcompare_baselines.ratio import Ratio
 
@@ -49,7 +49,7 @@ def refined_lattice(ratio: Ratio, insist: bool) -> tuple[Floats, Curves] | None:
     return nodes[order], Curves(ratio.knots, table[:, 2:], table[:, 0], table[:, 1])
 
 
-def _halves(left, middle, right, rough):
+def _halves(left: Floats, middle: Floats, right: Floats, rough: Bools) -> tuple[Floats, Floats]:
     return np.concatenate([left[rough], middle[rough]]), np.concatenate(
         [middle[rough], right[rough]]
     )

@@ -1,14 +1,9 @@
 """The estimates themselves: smoothed events over a denominator, made into distributions."""
 
-from dataclasses import dataclass
-from typing import Literal
-
 import numpy as np
 
 from cdcompare.arrays import Floats
-from cdcompare.censoring.weights import censoring_weights
 from cdcompare.limits import refuse_above
-from cdcompare_baselines.kernels import Kernel
 from cdcompare_baselines.risk import at_risk, uncensored_share
 from cdcompare_baselines.scales import ScaledSample
 from cdcompare_baselines.smoother import Smoother
@@ -17,16 +12,6 @@ from cdcompare_baselines.tally import Tally, linear_shares
 MAX_LATTICE_POINTS = 5_000_000
 _LEAST_POINTS, _LEAST_POINTS_WITH_COVARIATES = 4096, 256
 _TAIL = np.geomspace(1e-2, 30, 96)
-
-
-@dataclass(frozen=True)
-class Method:
-    """Which formula to use. `corrected` is false for the formula exactly as it is published."""
-
-    form: Literal["eta1", "eta2", "nadaraya_watson"]
-    hazard: bool
-    kernel: Kernel
-    corrected: bool
 
 
 class Ratio:
@@ -38,14 +23,12 @@ class Ratio:
         rows_at_once: How many covariate rows to ask for in one call, to keep memory small.
     """
 
-    def __init__(self, rows: ScaledSample, method: Method, bandwidths: Floats) -> None:
-        self.rows, self.method, self.bandwidths = rows, method, bandwidths
-        sample, scale = rows.sample, rows.scales[-1]
-        self._smooth = _smoother(rows, method, bandwidths[-1])
-        weighted = method.form == "nadaraya_watson" and sample.censored
-        event_weights = censoring_weights(sample) if weighted else np.ones(1)
-        self._tally = tally = Tally(rows, bandwidths, event_weights)
-        self._uses_risk = method.hazard or (sample.censored and not weighted)
+    def __init__(self, rows: ScaledSample, bandwidths: Floats) -> None:
+        self.rows, self.method, self.bandwidths = rows, rows.method, bandwidths
+        sample, scale, method = rows.sample, rows.scales[-1], rows.method
+        self._smooth = _smoother(rows, bandwidths[-1])
+        self._tally = tally = Tally(rows, bandwidths)
+        self._uses_risk = method.hazard or (sample.censored and method.form != "nadaraya_watson")
         self._jumps = method.form == "eta1" and self._uses_risk
         self._merged = (tally.opens < tally.closes)[:, None]
         points = nodes = self._smooth.nodes
@@ -60,7 +43,7 @@ class Ratio:
         self._widening = scale.widening(points)[:, None]
         self.knots: Floats = scale.backward(points)
         self.start = rows.start_y if method.corrected or rows.wild_low.any() else -np.inf
-        self.horizon = sample.horizon
+        self.horizon = rows.horizon
         if rows.closed:
             self.knots[-1] = sample.bulk[1]
         elif sample.censored and not method.corrected:
@@ -110,7 +93,7 @@ class Ratio:
 
     def _weights(self, x: Floats) -> Floats:
         scaled = self.rows.scale_design(x)
-        return self.rows.weights(self._tally.cells, scaled, self.method.kernel, self.bandwidths)
+        return self.rows.weights(self._tally.cells, scaled, self.bandwidths)
 
     def _by_slot(self, events: Floats) -> Floats:
         if not self._merged.any():
@@ -173,7 +156,8 @@ class Ratio:
         return density, np.maximum(1 - total, 0)
 
 
-def _smoother(rows: ScaledSample, method: Method, bandwidth: float) -> Smoother:
+def _smoother(rows: ScaledSample, bandwidth: float) -> Smoother:
+    method = rows.method
     reach = method.kernel.radius * bandwidth
     near_start = rows.first - 2 * reach < rows.start
     bounded = near_start and (method.corrected or bool(rows.wild_low.any()))

@@ -8,13 +8,15 @@ from typing import Any
 import numpy as np
 
 from cdcompare.arrays import Bools, Floats
+from cdcompare.censoring.weights import censoring_weights
 from cdcompare.sample import Sample
-from cdcompare_baselines.kernels import Kernel
+from cdcompare_baselines.kernels import Method
 
 # A normal sample of any size spans under 9 interquartile ranges.
 _LONG_TAILED = 12
 # Far rows keep this weight, so that a local risk set never empties before the last time.
 _LEAST_LOG_WEIGHT = -28.0
+_WHOLE_MASS = 0.98
 
 
 @dataclass(frozen=True)
@@ -66,8 +68,8 @@ class ScaledSample:
         closed: Whether the data stop at `last` although the target goes on.
     """
 
-    def __init__(self, sample: Sample, scales: tuple[Scale, ...], hazard: bool) -> None:
-        self.sample, self.scales, self.hazard = sample, scales, hazard
+    def __init__(self, sample: Sample, scales: tuple[Scale, ...], method: Method) -> None:
+        self.sample, self.scales, self.method = sample, scales, method
         self.categorical = [covariate.levels is not None for covariate in sample.covariates]
         self.x = self.scale_design(sample.design)
         low, high = sample.bulk
@@ -83,20 +85,33 @@ class ScaledSample:
             self.entry_times = forward(np.minimum(sample.risk_start[self.entries], high))
         self.start_y = float(low if self.wild_low.any() else start)
         self.start, self.first, self.last = forward(np.array([self.start_y, low, high]))
-        self.closed = hazard or bool(np.isfinite(sample.horizon))
+        self.horizon, self.event_weights = sample.horizon, np.ones(1)
+        if method.form == "nadaraya_watson" and sample.censored:
+            self.event_weights = censoring_weights(sample)
+            # Where follow-up is short at some x only, the weights leave mass that has no place.
+            if (self.event_weights.sum() + self.event_weights.max()) / sample.n < _WHOLE_MASS:
+                self.horizon = high
+        self.closed = method.hazard or bool(np.isfinite(self.horizon))
 
     def scale_design(self, design: Floats) -> Floats:
         columns = [scale.forward(v) for scale, v in zip(self.scales, design.T, strict=False)]
         return np.reshape(columns, design.shape[::-1]).T
 
-    def weights(self, cells: Floats, x: Floats, kernel: Kernel, bandwidths: Floats) -> Floats:
+    def weights(self, cells: Floats, x: Floats, bandwidths: Floats) -> Floats:
         """The (cells, k) product-kernel weights at each scaled row of x. The largest is 1."""
         logs = np.zeros((len(cells), len(x)))
-        for j, categorical in enumerate(self.categorical):
-            gaps = cells[:, j, None] - x[:, j]
-            if categorical:
-                logs += (gaps != 0) * np.log(max(bandwidths[j], 1e-300))
-            else:
-                logs += kernel.log_weight(gaps / bandwidths[j])
-        logs -= logs.max(axis=0)
-        return np.exp(np.maximum(logs, _LEAST_LOG_WEIGHT, out=logs), out=logs)
+        for j, bandwidth in enumerate(bandwidths[: x.shape[1]]):
+            logs += self.log_weights(j, cells, x, bandwidth)
+        return relative_weights(logs)
+
+    def log_weights(self, j: int, cells: Floats, x: Floats, bandwidth: float) -> Floats:
+        """The log of covariate j's factor in the weights."""
+        if self.categorical[j]:
+            return np.where(cells[:, j, None] == x[:, j], 0, np.log(bandwidth))
+        return self.method.kernel.log_weight(cells[:, j, None] / bandwidth - x[:, j] / bandwidth)
+
+
+def relative_weights(logs: Floats) -> Floats:
+    """exp(logs), in place, with each column scaled to a largest value of 1."""
+    logs -= logs.max(axis=0)
+    return np.exp(np.maximum(logs, _LEAST_LOG_WEIGHT, out=logs), out=logs)

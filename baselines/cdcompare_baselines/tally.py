@@ -31,7 +31,7 @@ class Tally:
         tied: How many events each slot holds.
     """
 
-    def __init__(self, rows: ScaledSample, bandwidths: Floats, event_weights: Floats) -> None:
+    def __init__(self, rows: ScaledSample, bandwidths: Floats) -> None:
         self.cells, membership = _cells(rows, bandwidths)
         self.sizes: Floats = membership.T @ np.ones(rows.y.size)
         self.wild_low: Floats = membership[np.flatnonzero(rows.wild_low)].sum(axis=0)
@@ -48,7 +48,7 @@ class Tally:
         self.slot = np.searchsorted(self.opens, self.times, "right") - 1
         signs = sparse.csr_array((np.where(is_exit, 1.0, -1.0), np.arange(times.size), bounds))
         self.exits = _dense_if_full(signs @ membership)
-        mass = np.where(rows.event, event_weights, 0)[order] * is_exit
+        mass = np.where(rows.event, rows.event_weights, 0)[order] * is_exit
         events = np.flatnonzero(mass)
         self.tied = np.diff(np.searchsorted(events, bounds))
         shares = linear_shares(times[events], self.times, mass[events])

@@ -9,7 +9,7 @@ from cdcompare.arrays import Floats
 from cdcompare.censoring.kaplan_meier import censoring_survival, kaplan_meier
 from cdcompare.limits import MAX_GRID_CELLS, refuse_above
 from cdcompare.sample import Sample
-from cdcompare_baselines.ratio import Method
+from cdcompare_baselines.kernels import Method
 
 _QUADRATURE_POINTS = 2000
 

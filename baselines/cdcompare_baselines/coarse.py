@@ -1,0 +1,126 @@
+"""A coarsely binned sample, on which an estimate at any bandwidths takes a fraction of a ms."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from cdcompare.arrays import Bools, Floats, Ints
+from cdcompare_baselines.risk import at_risk, uncensored_share
+from cdcompare_baselines.scales import ScaledSample, relative_weights
+from cdcompare_baselines.smoother import Smoother
+
+# With several covariates each row is a cell, and at most this many are used.
+SEARCH_ROWS = 600
+
+
+class CoarseSample:
+    """Counts of shape (nodes, cells), each row at its nearest node and cell.
+
+    Attributes:
+        events, exits: As in `Tally`, where a late entry is an exit of weight −1.
+        heaped: The events at times that are tied far more often than their neighbours.
+        sizes: The rows in each cell.
+        widths: The length of time that each node stands for.
+    """
+
+    def __init__(self, rows: ScaledSample) -> None:
+        self.rows = rows
+        self.method = method = rows.method
+        used, cell, self.cells = _cells(rows)
+        y, event = rows.y[used], rows.event[used]
+        margin = (rows.last - rows.first) / 8
+        bounded = rows.start > rows.first - 2 * margin
+        low = rows.start if bounded else rows.first - margin
+        high = rows.last if rows.closed else rows.last + margin
+        count = 64 * int(np.clip(y.size**0.2 * (2, 1, 0.6)[min(rows.x.shape[1], 2)], 2, 12))
+        nodes, self.spacing = np.linspace(low, high, count, retstep=True)
+        self.widths = np.convolve(np.diff(nodes), [0.5, 0.5])[:, None]
+
+        def locate(times: Floats, cell: Ints) -> Ints:
+            node = np.clip(_nearest((times - low) / self.spacing), 0, count - 1)
+            return node * len(self.cells) + cell
+
+        def table(index: Ints) -> Floats:
+            counts = np.bincount(index, minlength=count * len(self.cells))
+            return counts.reshape(count, -1).astype(float)
+
+        index = locate(y, cell)
+        self.exits, self.events = table(index), table(index[event])
+        self.heaped = table(index[event][_heaped(y[event])])
+        self.sizes = self.exits.sum(axis=0)
+        if rows.entries.size:
+            starts = np.full(rows.y.size, low)
+            starts[rows.entries] = rows.entry_times
+            late = starts[used] > low
+            self.exits -= table(locate(starts[used][late], cell[late]))
+        edges = (method.corrected and bounded, method.corrected and rows.closed)
+        self.smoother = lru_cache(None)(lambda h: Smoother(nodes, method.kernel, h, edges))
+        self._pooled = lru_cache(2)(self._pool)
+        self._factor = lru_cache(2 * len(rows.categorical))(
+            lambda j, h: rows.log_weights(j, self.cells, self.cells, h)
+        )
+
+    def pooled(self, bandwidths: Floats) -> tuple[Floats, Floats, Floats]:
+        """The weights between cells, and the weighted events and n·Q as seen from each cell."""
+        return self._pooled(tuple(bandwidths[:-1]))
+
+    def estimate(self, bandwidths: Floats) -> Floats:
+        """The target at each node and cell."""
+        _, events, exposure = self.pooled(bandwidths)
+        smooth = self.smoother(bandwidths[-1])
+        if self.method.form == "eta1":
+            return smooth(events) / exposure
+        return smooth(events / exposure)
+
+    def exposure(self, events: Floats, exits: Floats) -> Floats:
+        """n·Q in the middle of each node's interval."""
+        if self.method.hazard:
+            steps = at_risk(exits)
+        else:
+            steps = exits.sum(axis=0) * uncensored_share(events, exits, 0.5)
+        exposure = (steps[:-1] + steps[1:]) / 2
+        # Follow-up often ends for many rows at once, and they were exposed to the end.
+        exposure[-1] = steps[-2] - events[-1] / 2 * self.method.hazard
+        return exposure
+
+    def _pool(self, bandwidths: tuple[float, ...]) -> tuple[Floats, Floats, Floats]:
+        logs = np.zeros((len(self.cells),) * 2)
+        for j, bandwidth in enumerate(bandwidths):
+            logs += self._factor(j, bandwidth)
+        weights = relative_weights(logs)
+        events = self.events @ weights
+        return weights, events, np.maximum(self.exposure(events, self.exits @ weights), 1)
+
+
+def cell_count(n: int) -> int:
+    """Into how many cells a lone numeric covariate is cut."""
+    return int(np.clip(12 * n**0.2, 32, 128))
+
+
+def _cells(rows: ScaledSample) -> tuple[Ints | slice, Ints, Floats]:
+    """The rows to use, the cell of each, and the cells."""
+    n, p = rows.x.shape
+    if p == 0:
+        return slice(None), np.zeros(n, dtype=np.intp), np.empty((1, 0))
+    if p > 1:
+        used = rows.sample.canonical_order()[np.random.default_rng(0).permutation(n)[:SEARCH_ROWS]]
+        return used, np.arange(used.size), rows.x[used]
+    x = rows.x[:, 0]
+    cell = _nearest(
+        x if rows.categorical[0] else (x - x.min()) * (cell_count(n) / (np.ptp(x) or 1))
+    )
+    sizes = np.bincount(cell)
+    centres = np.bincount(cell, x)[sizes > 0] / sizes[sizes > 0]
+    return slice(None), (np.cumsum(sizes > 0) - 1)[cell], centres[:, None]
+
+
+def _nearest(positions: Floats) -> Ints:
+    # Rounded data land on exact halves, which a change of unit must not send the other way.
+    return (positions + 0.500001).astype(np.intp)
+
+
+def _heaped(times: Floats) -> Bools:
+    """Which times are shared by far more rows than the distinct times on either side."""
+    values, counts = np.unique(times, return_counts=True)
+    beside = np.maximum(np.append(counts[1:], 0), np.append(0, counts[:-1]))
+    return np.isin(times, values[counts > 2 + 2 * beside])

@@ -1,0 +1,98 @@
+"""How good a set of bandwidths is: in predicting left-out rows, and in keeping to Kaplan–Meier."""
+
+import numpy as np
+
+from cdcompare.arrays import Floats
+from cdcompare_baselines.coarse import CoarseSample
+from cdcompare_baselines.risk import at_risk
+
+# A mean survival curve may stray from Kaplan–Meier by this many Greenwood errors, or by the gap.
+_GREENWOOD_ERRORS, _HARMLESS_GAP = 2.6, 0.01
+_LEAST_AT_RISK = 10
+# The first and last events say little about bias, since Greenwood's error vanishes there.
+_ENDS = 0.05
+# Added to the estimate, as a share of its typical value, so that one stray row cannot decide.
+_DEFENCE = 0.05
+
+
+class CrossValidation:
+    """The leave-one-out log-likelihood Σᵢ [δᵢ log η̂₋ᵢ(Zᵢ | Xᵢ) − ∫ η̂(y | Xᵢ) Qᵢ(y) dy].
+
+    Qᵢ is row i's exposure: being at risk for a hazard, and Ḡ(y | Xᵢ) for a density. Ḡ is estimated
+    at the `pilot` bandwidths.
+    """
+
+    def __init__(self, coarse: CoarseSample, pilot: Floats) -> None:
+        self._coarse = coarse
+        if coarse.method.hazard:
+            exposure = coarse.exposure(coarse.events, coarse.exits)
+        else:
+            weights, _, pooled = coarse.pooled(pilot)
+            exposure = pooled * (coarse.sizes / (coarse.sizes @ weights))
+        self._exposure = exposure * coarse.widths
+        typical = np.vdot(coarse.events, coarse.estimate(pilot)) / max(coarse.events.sum(), 1)
+        self._floor = _DEFENCE * typical or 1.0
+        self._with_events = np.nonzero(coarse.events)
+
+    def __call__(self, bandwidths: Floats) -> float:
+        coarse, (node, cell) = self._coarse, self._with_events
+        weights, _, exposure = coarse.pooled(bandwidths)
+        estimate, events = coarse.estimate(bandwidths), coarse.events[node, cell]
+        own = coarse.smoother(bandwidths[-1]).own_weight[node, 0] / exposure[node, cell]
+        if coarse.heaped.any():
+            # A heap is left out whole. Otherwise its rows predict each other, and the best
+            # bandwidth is zero.
+            others = np.maximum((coarse.heaped @ weights)[node, cell] - 1, 0)
+            own *= 1 + others * coarse.heaped[node, cell] / events
+        total = np.maximum(coarse.sizes @ weights, 2)[cell]
+        left_out = np.maximum(estimate[node, cell] - own, 0) * total / (total - 1)
+        # The second term keeps the score proper although the floor is added.
+        expected = estimate - self._floor * np.log(estimate + self._floor)
+        return float(events @ np.log(left_out + self._floor) - np.vdot(self._exposure, expected))
+
+
+class Discrepancy:
+    """By how much the mean survival in bands of x leaves each band's Kaplan–Meier corridor.
+
+    The bands are the thirds, or the categories, of each covariate. Zero means that it never does.
+    """
+
+    def __init__(self, coarse: CoarseSample) -> None:
+        self._coarse = coarse
+        self._bands = bands = _bands(coarse)
+        events, exits = coarse.events @ bands, coarse.exits @ bands
+        risk = np.maximum(at_risk(exits)[:-1] - (exits - events) / 2, np.maximum(events, 1))
+        self._curve = np.cumprod(1 - events / risk, axis=0)
+        greenwood = np.cumsum(events / (risk * np.maximum(risk - events, 1)), axis=0)
+        self._corridor = np.maximum(
+            _GREENWOOD_ERRORS * self._curve * np.sqrt(greenwood), _HARMLESS_GAP
+        )
+        seen = np.cumsum(events, axis=0)
+        inner = np.minimum(seen, seen[-1] - seen + events) >= np.maximum(_ENDS * seen[-1], 5)
+        self._judged = inner & (risk >= _LEAST_AT_RISK) & (self._curve > 0)
+        self._heaps = self._curve * (coarse.heaped @ bands) / risk
+        self._shares = bands * coarse.sizes[:, None] / (coarse.sizes @ bands)
+
+    def __call__(self, bandwidths: Floats) -> float:
+        coarse = self._coarse
+        masses = coarse.estimate(bandwidths) * coarse.widths
+        cumulative = np.cumsum(masses, axis=0)
+        survival = np.exp(-cumulative) if coarse.method.hazard else np.maximum(1 - cumulative, 0)
+        gaps = np.abs(survival @ self._shares - self._curve)
+        # No smooth curve follows the jumps that rounding and heaps make.
+        smooth = coarse.smoother(bandwidths[-1])
+        falls = -np.diff(survival @ self._shares, axis=0, prepend=1) / coarse.widths
+        gaps -= (falls * coarse.rows.sample.step / 2 + smooth(self._heaps) / smooth.own_weight) / 2
+        return float(np.max(gaps / self._corridor, where=self._judged, initial=0))
+
+
+def _bands(coarse: CoarseSample) -> Floats:
+    """A (cells, bands) matrix of zeros and ones."""
+    members = [] if coarse.rows.categorical else [np.ones(1, dtype=bool)]
+    for values, categorical in zip(coarse.cells.T, coarse.rows.categorical, strict=True):
+        levels, band = np.unique(values, return_inverse=True)
+        if not categorical:
+            sizes = np.bincount(band, coarse.sizes, levels.size)
+            band = (3 * (np.cumsum(sizes) - sizes / 2) // sizes.sum())[band]
+        members += [band == label for label in np.unique(band)]
+    return np.column_stack(members).astype(float)
