@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import xarray as xr
+from scipy.optimize import minimize
 
 from cdcompare.arrays import Floats
 from cdcompare.evaluation.cross_validation import KIND
@@ -32,23 +33,46 @@ def rank(scores: xr.Dataset) -> pd.DataFrame:
     pointwise = scores["log_score"].dropna("obs").transpose("model", "obs").to_numpy()
     if not pointwise.size:
         raise ValueError("No row has a score, so there is nothing to rank. Select more rows.")
-    # ArviZ exponentiates these to stack them. A shift of each row keeps that free of the unit of y.
-    relative = pointwise - pointwise.max(axis=0)
     blank = _blank_result()
     results = {}
     for j, label in enumerate(scores["model"].to_numpy().tolist()):
         result = results[label] = copy.copy(blank)
         result.elpd, result.se = _total(pointwise[j])
         result.p = float(scores["effective_parameters"][j])
-        result.elpd_i = xr.DataArray(relative[j], dims="obs")
+        result.elpd_i = xr.DataArray(pointwise[j], dims="obs")
         result.n_data_points, result.n_folds = pointwise.shape[1], read_settings(scores)["folds"]
     # Releases differ in whether they round, and in the sign of a difference.
     unrounded = {"round_to": "none"} if "round_to" in inspect.signature(compare).parameters else {}
-    table = compare(results, **unrounded)
+    table = compare(results, method="pseudo-bma", **unrounded)
     table["elpd_diff"] = 0.0 - table["elpd_diff"].abs()
-    weights = table["weight"].clip(lower=0)
-    table["weight"] = weights / weights.sum()
+    table.loc[list(results), "weight"] = _stacking_weights(pointwise)
     return table
+
+
+def _stacking_weights(pointwise: Floats) -> Floats:
+    """The mixture with the best log score.
+
+    ArviZ maximises the total, and on long samples stops at its first guess of equal weights. The
+    mean has the same maximum, on a scale that depends on neither n nor the unit of y.
+    """
+    likelihood = np.exp(pointwise - pointwise.max(axis=0))
+
+    def loss(weights: Floats) -> tuple[float, Floats]:
+        mixture = np.maximum(weights @ likelihood, 1e-12)
+        # The second term makes the best weights sum to 1 with no constraint.
+        value = weights.sum() - np.log(mixture).mean()
+        return value, 1 - likelihood @ (1 / mixture) / mixture.size
+
+    count = len(pointwise)
+    weights: Floats = minimize(
+        loss,
+        np.full(count, 1 / count),
+        jac=True,
+        method="L-BFGS-B",
+        bounds=[(0, None)] * count,
+        options={"ftol": 1e-15, "gtol": 1e-9},
+    ).x
+    return weights / float(weights.sum())
 
 
 def _total(pointwise: Floats) -> tuple[float, float]:

@@ -58,7 +58,7 @@ class Completed(FittedDistribution):
 
     def _pdf(self, y: Floats, x: Floats) -> Floats:
         fit, law = self.fit, self.reference
-        density = fit._pdf(fit._clip(y), x)
+        density: Floats = fit._pdf(fit._clip(y), x)
         if (late := y > fit.horizon).any():
             tail = law.pdf(y) / law.sf(fit.horizon)
             density = np.where(late, fit._mass_beyond(x) * tail, density)

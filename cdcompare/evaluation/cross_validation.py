@@ -56,8 +56,7 @@ def cross_validate(
         for every model.
     """
     require_sample(data)
-    labelled = label_models(models)
-    estimators = estimators_of(labelled)
+    labelled = None if models is None else label_models(models)
     order, rng = data.canonical_order(), np.random.default_rng(seed)
     draws = np.empty((2, data.n))
     draws[:, order] = rng.random(draws.shape)
@@ -65,8 +64,8 @@ def cross_validate(
     count = int(fold.max()) + 1
 
     # The fit to all rows comes first, so that a model which refuses the sample does so at once.
-    whole = fit_models(data.take(order), None if models is None else labelled)
-    estimators = {label: estimators[label] for label in whole}
+    whole = fit_models(data.take(order), labelled)
+    estimators = estimators_of({label: label for label in whole} if labelled is None else labelled)
     sheet = _ScoreSheet(data, len(whole), QuadraticGrid(data, phase=draws[0]))
     in_sample = sheet.in_sample(ScoringRule.of(data), list(whole.values()))
     for k in range(count):

@@ -73,6 +73,7 @@ class QuadraticGrid:
         followed, edges, widths = self.followed, self.edges, np.diff(self.edges)
         y, event, x = followed.y[rows, None], followed.event[rows, None], followed.design[rows]
         visits = max(_MOST_VISITS // followed.n, _FEWEST_CELLS_VISITED)
+        cells: Ints
         if 2 * visits > widths.size:
             left = cells = np.arange(widths.size)
             ends = np.broadcast_to(edges, (rows.size, edges.size))
@@ -80,7 +81,7 @@ class QuadraticGrid:
         else:
             stride = np.array(widths.size / visits)
             cells = ((self.phase[rows, None] + np.arange(visits)) * stride).astype(np.intp)
-            ends = edges[cells[..., None] + [0, 1]].reshape(rows.size, -1)
+            ends = edges[np.stack([cells, cells + 1], axis=-1)].reshape(rows.size, -1)
             left = 2 * np.arange(visits)
         own = np.clip(np.searchsorted(edges, y) - 1, 0, widths.size - 1)
         times = np.hstack([ends, edges[own], edges[own + 1]])

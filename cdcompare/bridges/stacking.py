@@ -1,0 +1,107 @@
+"""The mixture of several models that predicts held-out rows best."""
+
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+import numpy as np
+
+from cdcompare.arrays import Floats
+from cdcompare.bridges.ranking import rank
+from cdcompare.distribution import FittedDistribution
+from cdcompare.evaluation.completion import Completed
+from cdcompare.evaluation.cross_validation import cross_validate, estimators_of
+from cdcompare.evaluation.fitting import fit_models, label_models, require_sample
+from cdcompare.evaluation.models import Models
+from cdcompare.protocol import Estimator
+from cdcompare.registry import suggest
+from cdcompare.sample import Sample
+
+# The optimiser leaves weights of about this size where it means zero.
+_NEGLIGIBLE_WEIGHT = 1e-6
+
+
+@dataclass(frozen=True)
+class Stack:
+    """The stacked mixture of Yao et al. (2018), as an estimator.
+
+    Args:
+        models: As in `compare`.
+        weights: A weight for each label, such as `rank(scores)["weight"]`. By default, each fit
+            finds them by cross-validation, with these `folds` and this `seed`.
+    """
+
+    models: Models = None
+    weights: Any = None
+    _: KW_ONLY
+    folds: int = 10
+    seed: int = 0
+
+    def fit(self, sample: Sample, /) -> "Mixture":
+        require_sample(sample)
+        # A fit given as a model stands for its estimator, or it would have seen held-out rows.
+        models = None if self.models is None else estimators_of(self.models)
+        if self.weights is None:
+            fits = fit_models(sample, models)
+            scores = cross_validate(sample, fits, folds=self.folds, seed=self.seed)
+            weights = _shares(rank(scores)["weight"], list(fits))
+        else:
+            labelled = label_models(models)
+            weights = _shares(self.weights, list(labelled))
+            fits = fit_models(sample, {label: labelled[label] for label in weights})
+        return Mixture(sample, self, {label: fits[label] for label in weights}, weights)
+
+
+class Mixture(FittedDistribution):
+    """Σ weight × fit, up to the sample's horizon.
+
+    Attributes:
+        fits: The fits that have any weight, by label.
+        weights: Their weights, which sum to 1.
+    """
+
+    def __init__(
+        self,
+        data: Sample,
+        estimator: Estimator | None,
+        fits: Mapping[str, FittedDistribution],
+        weights: Mapping[str, float],
+    ) -> None:
+        start = min(fit.start for fit in fits.values())
+        horizon = min(data.horizon, max(fit.horizon for fit in fits.values()))
+        super().__init__(data, estimator, start=start, horizon=horizon)
+        self.fits, self.weights = dict(fits), dict(weights)
+        self._parts = [(weights[label], Completed(fit)) for label, fit in fits.items()]
+
+    def facts(self) -> dict[str, float | str]:
+        return {f"weight of {label}": weight for label, weight in self.weights.items()}
+
+    def _pdf(self, y: Floats, x: Floats) -> Floats:
+        return np.asarray(sum(weight * part._pdf(y, x) for weight, part in self._parts))
+
+    def _sf(self, y: Floats, x: Floats) -> Floats:
+        return np.minimum(sum(weight * part._sf(y, x) for weight, part in self._parts), 1.0)
+
+    def _cdf(self, y: Floats, x: Floats) -> Floats:
+        return 1 - self._sf(y, x)
+
+    def _refit(self, resample: Sample) -> "Mixture":
+        # Repeated rows would sit on both sides of a fold, so the weights are kept.
+        fits = {label: fit._refit(resample) for label, fit in self.fits.items()}
+        return Mixture(resample, self.estimator, fits, self.weights)
+
+
+def _shares(weights: Any, labels: list[str]) -> dict[str, float]:
+    """The weights that matter, in the order of `labels` and scaled to sum to 1."""
+    if not hasattr(weights, "items"):
+        raise ValueError(f"weights must map labels to numbers, such as {{{labels[0]!r}: 1}}.")
+    given = {str(label): float(weight) for label, weight in weights.items()}
+    if unknown := [label for label in given if label not in labels]:
+        raise ValueError(
+            f"{unknown[0]!r} has a weight but is no model. {suggest(unknown[0], labels)}"
+        )
+    total = sum(given.values())
+    if not 0 < total < np.inf or min(given.values()) < 0:
+        raise ValueError(f"weights must be finite, none negative and not all zero, not {given}.")
+    kept = [label for label in labels if given.get(label, 0) > _NEGLIGIBLE_WEIGHT * total]
+    return {label: given[label] / sum(given[other] for other in kept) for label in kept}
