@@ -37,7 +37,7 @@ class Plots:
     ) -> Axes:
         """Each model's curve in y, at the grid point nearest to `x`, or else the middle one.
 
-        Bands are drawn if `compare` had a `level`: for all the models, for none, or for those named.
+        Bands are drawn if `compare` had a `level`: for all models, for none, or for those named.
         """
         from cdcompare.plots.slices import slices
 

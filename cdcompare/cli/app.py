@@ -11,6 +11,8 @@ import typer
 import cdcompare
 from cdcompare.cli.compare import compare
 from cdcompare.cli.demo import demo
+from cdcompare.cli.reproduce import reproduce
+from cdcompare.cli.study import study
 from cdcompare.cli.validate import validate
 
 app = typer.Typer(
@@ -20,7 +22,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (demo, compare, validate):
+for command in (demo, compare, validate, study, reproduce):
     app.command()(command)
 
 
@@ -48,7 +50,7 @@ def _root(
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    """Run the command. The exit status is 1 for a failed check and 2 for bad input."""
+    """Run the command. The exit status is 1 for a failed check and 2 for an error."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A column name that the terminal cannot show must not undo a finished run.
         sys.stdout.reconfigure(errors="replace")
@@ -56,7 +58,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
         with warnings.catch_warnings():
             warnings.showwarning = _print_warning
             app(arguments, prog_name="cdcompare")
-    except (ValueError, OSError, ImportError, MemoryError) as error:
+    except Exception as error:
+        if sys.flags.dev_mode:
+            raise
         print("Error:", *getattr(error, "__notes__", ()), _describe(error), file=sys.stderr)
         sys.exit(2)
 
@@ -64,7 +68,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
 def _describe(error: Exception) -> str:
     if isinstance(error, OSError) and error.filename:
         return f"{error.strerror}: {error.filename}"
-    return str(error) or type(error).__name__
+    if isinstance(error, ValueError | OSError | ImportError):
+        return str(error)
+    return f"Unexpected {error!r}. Set PYTHONDEVMODE=1 to see where it arose."
 
 
 def _print_warning(message: Warning | str, *_: object, **__: object) -> None:

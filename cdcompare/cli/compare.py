@@ -7,7 +7,7 @@ from typer import Option
 
 from cdcompare.cli.options import Model, Out, Overwrite
 from cdcompare.cli.output import output_folder
-from cdcompare.cli.results import FILES, print_analysis, write_analysis
+from cdcompare.cli.results import FILES, print_analysis, print_written, write_analysis
 from cdcompare.cli.table_options import Source, reads_table
 from cdcompare.cli.terminal import progress
 
@@ -16,7 +16,8 @@ Folds = Annotated[
     Option(
         min=0,
         metavar="N",
-        help="Folds of cross-validation; 0 skips the ranking. [default: 10, or 5 past 5,000 rows]",
+        help="Folds of cross-validation; 0 skips the ranking. [default: 10, or 5 with several "
+        "covariates or over 5,000 rows]",
         show_default=False,
     ),
 ]
@@ -59,4 +60,5 @@ def compare(
         )
         write_analysis(analysis, scratch, source.file.name, command)
     print_analysis(analysis)
-    print(f"\nWrote {', '.join(FILES)} in {out}")
+    print()
+    print_written(out)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from cdcompare.cli.options import Out, Overwrite
 from cdcompare.cli.output import output_folder
-from cdcompare.cli.results import FILES, print_analysis, write_analysis
+from cdcompare.cli.results import FILES, print_analysis, print_written, write_analysis
 from cdcompare.cli.terminal import progress
 
 _PICTURE = "demo.png"
@@ -41,4 +41,6 @@ def demo(out: Out = Path("cdcompare-demo"), overwrite: Overwrite = False) -> Non
         print(f"== {source}")
         print_analysis(analysis)
         print()
-    print(f"Wrote {out / _PICTURE}, and {', '.join(FILES)} in", *(out / name for name in _SOURCES))
+    print(f"Wrote {out / _PICTURE}")
+    for name in _SOURCES:
+        print_written(out / name)

@@ -27,6 +27,11 @@ def write_analysis(analysis: Analysis, folder: Path, source: str, command: str) 
     page.write_text(render(analysis, source, command), encoding="utf-8")
 
 
+def print_written(folder: Path) -> None:
+    *others, page = FILES
+    print(f"Wrote {folder / page}, with {' and '.join(others)} beside it")
+
+
 def print_analysis(analysis: Analysis) -> None:
     from cdcompare.report import summary
 

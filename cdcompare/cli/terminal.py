@@ -12,13 +12,15 @@ _PATIENCE_SECONDS = 3
 def progress() -> Iterator[Callable[[str], None]]:
     """Give a function that announces each step.
 
-    A terminal gets one live line. A log gets a line a step, once the work has proved long.
+    A terminal gets one live line. A log gets a line every few seconds, so quick work is silent.
     """
     if not sys.stderr.isatty():
-        began = time.monotonic()
+        last = time.monotonic()
 
         def log(step: str) -> None:
-            if time.monotonic() - began > _PATIENCE_SECONDS:
+            nonlocal last
+            if time.monotonic() - last > _PATIENCE_SECONDS:
+                last = time.monotonic()
                 print(f"{step} ...", file=sys.stderr, flush=True)
 
         yield log

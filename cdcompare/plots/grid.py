@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 
 from cdcompare.arrays import Floats
 from cdcompare.evaluation.comparison import QUANTITIES
-from cdcompare.plots.style import name_axes, name_ticks, number
+from cdcompare.plots.style import legend_below, name_axes, name_ticks, number
 from cdcompare.registry import suggest
 
 Names = str | Iterable[str] | None
@@ -74,7 +74,7 @@ class Across:
         changing = varying(result)
         along = changing[0] if len(changing) == 1 else result["x"]
         result = result.sortby("y")
-        if along.attrs.get("categorical", 1):
+        if along.attrs.get("categorical", 1) or along.size == 2:
             return result, cls(name_of(along), np.arange(along.size) * 1.0, along.values.tolist())
         positions, order = np.unique(along.values.astype(float), return_index=True)
         return result.isel(x=order), cls(name_of(along), positions, None)
@@ -89,11 +89,13 @@ class Across:
         return np.concatenate([ends[:1], middles, ends[1:]])
 
     def frame(self, ax: Axes, result: xr.Dataset, title: str | None = None) -> None:
-        """Label an axis that has x across and y up, and fit it to the grid."""
+        """Finish an axis that has x across and y up: its labels, its limits and its legend."""
         name_axes(ax, self.name, name_of(result["y"]), title)
         ax.set_xlim(self.edges[0], self.edges[-1])
         ax.set_ylim(float(result["y"][0]), float(result["y"][-1]))
+        lengths = [len(number(category)) for category in self.categories or ()]
+        if crowded := len(lengths) * max(lengths, default=0) > 30:
+            ax.tick_params("x", labelrotation=90, labelsize="small")
         if self.categories is not None:
-            name_ticks(ax.xaxis, self.categories)
-            if sum(len(str(category)) + 2 for category in self.categories) > 45:
-                ax.tick_params("x", labelrotation=90, labelsize="small")
+            name_ticks(ax.xaxis, map(number, self.categories))
+        legend_below(ax, extra_inches=0.07 * max(lengths) if crowded else 0)

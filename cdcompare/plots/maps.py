@@ -10,7 +10,7 @@ from matplotlib.colors import ListedColormap
 
 from cdcompare.plots import grid
 from cdcompare.plots.rows import mark_rows
-from cdcompare.plots.style import axes, legend_below, name_axes, name_ticks
+from cdcompare.plots.style import axes, name_axes, name_ticks
 from cdcompare.sample import Sample
 
 # It starts short of white, so that zero is not mistaken for blank.
@@ -34,11 +34,9 @@ def heatmap(
     )
     bar = ax.figure.colorbar(mesh, ax=ax, extend="max" if peak > top else "neither", pad=0.02)
     bar.set_label(quantity)
-    bar.outline.set_visible(False)  # type: ignore[operator]
+    bar.outline.set_visible(False)
     mark_rows(ax, data, across)
     across.frame(ax, one, label)
-    if data is not None and data.censored:
-        legend_below(ax)
     return ax
 
 

@@ -1,5 +1,7 @@
 """The data, marked over a plot of y against x."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 
@@ -24,10 +26,10 @@ def mark_rows(ax: Axes, data: Sample | None, across: Across, strength: float = 1
     if across.categories is not None:
         place = {str(category): at for at, category in enumerate(across.categories)}
         x = np.array([place.get(str(level), np.nan) for level in data.covariates[j].decode(x)])
-        x += rng.uniform(-0.3, 0.3, x.size)
+        x = x + rng.uniform(-0.3, 0.3, x.size)
     size = float(np.clip(200 / np.sqrt(rows.size), 5, 14))
-    look = {"alpha": 0.85 * strength, "rasterized": True, "zorder": 1.5}
-    label = "event" if data.censored else "observed"
+    look: dict[str, Any] = {"alpha": 0.85 * strength, "rasterized": True, "zorder": 1.5}
+    label = "event" if data.censored else None
     ax.scatter(x[event], y[event], size, INK, ec="white", lw=0.3, label=label, **look)
     if data.censored:
         x, y = x[~event], y[~event]

@@ -24,10 +24,10 @@ def selection(table: xr.Dataset, frame: str | None, ax: Axes | None) -> Axes:
     ax = axes(ax)
     rows, columns = (np.arange(size + 1) - 0.5 for size in excess.shape)
     # The square root spreads the shades near the minimum, where the choice is made.
-    look = {"cmap": SHADES.reversed(), "norm": PowerNorm(0.5, 0), "rasterized": True}
-    mesh = ax.pcolormesh(columns, rows, excess, **look)
+    norm = PowerNorm(0.5, 0)
+    mesh = ax.pcolormesh(columns, rows, excess, cmap=SHADES.reversed(), norm=norm, rasterized=True)
     bar = ax.figure.colorbar(mesh, ax=ax, label="criterion above its minimum", pad=0.02)
-    bar.outline.set_visible(False)  # type: ignore[operator]
+    bar.outline.set_visible(False)
     row, column = np.unravel_index(excess.argmin(), excess.shape)
     ax.plot(column, row, "*", markersize=14, color="white", mec=INK, label="minimum")
     for axis, dim in ((ax.xaxis, "dimension_x"), (ax.yaxis, "dimension_y")):

@@ -11,7 +11,7 @@ from cdcompare.plots.style import axes, legend, model_colour, model_style, name_
 from cdcompare.registry import suggest
 
 # With less mass left than this, a hazard is mostly noise and must not set the scale.
-_THIN_TAIL = 0.05
+_THIN_TAIL = 0.1
 
 
 def slices(
@@ -38,7 +38,9 @@ def slices(
     ax.margins(x=0)
     ax.update_datalim([(y[0], 0), (y[-1], 0)])
     scale = curves.where(at["survival"] > _THIN_TAIL) if quantity == "hazard" else curves
-    peak = max(float(scale.where(at["model"].isin(labels)).fillna(0).max()), 0) or 1.0
+    # Nor must a spike at either end, where a density can be infinite.
+    scale = scale.where(at["model"].isin(labels) & (at["y"] > y[0]) & (at["y"] < y[-1]))
+    peak = float(scale.fillna(0).max()) or float(curves.fillna(0).max()) or 1.0
     ax.set_ylim(0, 1.02 if quantity == "survival" else 1.25 * peak)
     shown = grid.varying(result) or grid.covariates_of(result)
     name_axes(ax, grid.name_of(at["y"]), quantity, grid.describe_values(at[c.name] for c in shown))

@@ -12,7 +12,7 @@ from cdcompare.arrays import Floats
 from cdcompare.distribution.regions import highest_density_intervals
 from cdcompare.plots import grid
 from cdcompare.plots.rows import mark_rows
-from cdcompare.plots.style import axes, legend_below, model_colour, model_style
+from cdcompare.plots.style import axes, model_colour, model_style
 from cdcompare.sample import Sample
 
 
@@ -44,7 +44,6 @@ def regions(
             ax.add_collection(PolyCollection(boxes, color=tint, linewidth=0.3, label=name))
     mark_rows(ax, data, across)
     across.frame(ax, one, label)
-    legend_below(ax)
     return ax
 
 
@@ -67,11 +66,12 @@ def quantiles(
         for share in shares:
             curve = _quantile_curve(one, share)
             ax.plot(x, curve, label=label, linewidth=1.5, **look)
-            if place == 0 and (known := np.flatnonzero(~np.isnan(curve))).size:
-                _tag(ax, f"{100 * share:g}%", x[known[-1]], curve[known[-1]])
+            known = np.flatnonzero(~np.isnan(curve))
+            if place == 0 and shares.size > 1 and known.size:
+                middle = known[known.size // 2]
+                _tag(ax, f"{100 * share:g}%", x[middle], curve[middle])
     mark_rows(ax, data, across, strength=0.3)
-    across.frame(ax, result)
-    legend_below(ax)
+    across.frame(ax, result, f"{100 * shares[0]:g}% quantile" if shares.size == 1 else None)
     return ax
 
 

@@ -28,7 +28,7 @@ _looks: dict[str, tuple[str, Any]] = {
     "truth": (INK, "-"),
 }
 _BUILT_IN = len(_looks)
-_SPARE_COLOURS = ("#332288", "#44AA99", "#882255", "#999933", "#AA4499", "#117733", "#88CCEE")
+_SPARE_COLOURS = ("#882255", "#44AA99", "#332288", "#999933", "#AA4499", "#117733", "#88CCEE")
 _SPARE_DASHES = ("-", (0, (2, 1)), (0, (7, 2)), (0, (4, 1, 1, 1, 1, 1)))
 
 
@@ -87,14 +87,14 @@ def legend(owner: Axes | Figure, **options: Any) -> None:
             entries.setdefault(label, handle)
     if not entries:
         return
-    options = {"frameon": False, "fontsize": "small", "handlelength": 2.4} | options
-    drawn = owner.legend(list(entries.values()), list(entries), **options)
+    look: dict[str, Any] = {"frameon": False, "fontsize": "small", "handlelength": 2.4}
+    drawn = owner.legend(list(entries.values()), list(entries), **look | options)
     for text in (*drawn.get_texts(), drawn.get_title()):
         text.set_parse_math(False)
 
 
-def legend_below(ax: Axes) -> None:
+def legend_below(ax: Axes, extra_inches: float = 0) -> None:
     """A legend under the axis, for a picture that has no empty corner."""
-    drop = ScaledTranslation(0, -0.42, ax.figure.dpi_scale_trans)
+    drop = ScaledTranslation(0, -0.42 - extra_inches, ax.figure.dpi_scale_trans)
     anchor = {"bbox_to_anchor": (0.5, 0), "bbox_transform": ax.transAxes + drop}
     legend(ax, loc="upper center", ncols=4, columnspacing=1.2, **anchor)

@@ -18,7 +18,7 @@ def survival(checks: xr.Dataset, band: grid.Names, models: grid.Names, ax: Axes 
     ax, y, alone = axes(ax), checks["y"].values, len(bands) == 1
     for name, marker in zip(bands, cycle("os^Dv<>P"), strict=False):
         one = grid.pick(checks, "band", name)
-        marks = {} if alone else {"marker": marker, "markevery": 0.15, "markersize": 4}
+        marks: dict[str, Any] = {} if alone else {"marker": marker, "markevery": 0.15, "ms": 4}
         lower, upper = one["band_lower"].values, one["band_upper"].values
         ax.fill_between(y, lower, upper, step="post", color=GREY, alpha=0.22, linewidth=0)
         entry = "Kaplan–Meier" if alone else f"Kaplan–Meier, {name}"
@@ -27,7 +27,9 @@ def survival(checks: xr.Dataset, band: grid.Names, models: grid.Names, ax: Axes 
             curve = grid.pick(one, "model", label)["survival"].values
             ax.plot(y, curve, linewidth=1.3, label=label, **model_style(label), **marks)
     ax.set(xlim=(y[0], y[-1]), ylim=(0, 1.02))
-    name_axes(ax, grid.name_of(checks["y"]), "survival", bands[0] if alone else None)
+    name_axes(
+        ax, grid.name_of(checks["y"]), "survival", bands[0] if alone and bands != ["all"] else None
+    )
     _numbers_at_risk(ax, checks, bands)
     legend(ax)
     return ax

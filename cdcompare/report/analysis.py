@@ -1,5 +1,6 @@
 """Fit, compare, check and rank the models of one sample, within a budget of work."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -51,6 +52,26 @@ class Analysis:
         """The models, best first if they were ranked."""
         return list(self.fits if self.ranking is None else self.ranking.table.index)
 
+    @property
+    def contenders(self) -> list[str]:
+        """The models within two standard errors of the best, that one first."""
+        if self.ranking is None:
+            return self.order
+        ranks = self.ranking.table
+        return list(ranks.index[-ranks["elpd_diff"] <= 2 * ranks["dse"]])
+
+    @property
+    def featured(self) -> str:
+        """The model to show where only one fits: a contender that passes and has bands, if any."""
+        banded = (self.estimates["band_kind"] != "none").all("quantity").to_series()
+        passed = self.checks["model_passed"].to_series()
+        return max(self.contenders, key=lambda label: (passed[label], banded[label]))
+
+    @property
+    def timed(self) -> bool:
+        """Whether the response is known to be a time to an event."""
+        return self.data.censored or self.data.entry is not None
+
 
 def analyse(
     data: Sample,
@@ -77,8 +98,9 @@ def analyse(
 def fit_usable(
     data: Sample, models: Models, step: Step
 ) -> tuple[dict[str, FittedDistribution], list[str]]:
-    """The fits by label, and a note for each default model that cannot use this sample."""
-    fits, notes = {}, []
+    """The fits by label, and notes on the default models that cannot use this sample."""
+    fits: dict[str, FittedDistribution] = {}
+    refused: dict[str, list[str]] = {}
     for label, model in label_models(default_models(data) if models is None else models).items():
         step(f"Fitting {label}")
         try:
@@ -86,8 +108,9 @@ def fit_usable(
         except UnsupportedSampleError as refusal:
             if models is not None:
                 raise
-            notes.append(f"Left out {label}: {str(refusal).partition('. ')[0].rstrip('.')}.")
-    return fits, notes
+            cause = str(refusal).partition(". ")[0].rstrip(".")
+            refused.setdefault(re.sub(r"^.*? (?=cannot|takes|needs)", "", cause), []).append(label)
+    return fits, [f"Left out {', '.join(labels)}: {cause}." for cause, labels in refused.items()]
 
 
 def _rank(
@@ -99,7 +122,7 @@ def _rank(
     notes: list[str],
 ) -> Ranking | None:
     """Cross-validate, on a subsample if the rows are many. Adds to `notes`."""
-    folds = folds or (10 if data.n <= TEN_FOLD_ROWS else 5)
+    folds = folds or (10 if data.n <= TEN_FOLD_ROWS and len(data.covariates) <= 1 else 5)
     models: dict[str, Any] = fits
 
     def announce(done: int, _: int) -> None:

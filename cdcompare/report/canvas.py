@@ -12,9 +12,12 @@ from matplotlib.figure import Figure
 
 from cdcompare.plots.style import legend
 
+MOST_PANELS = 12
 _WIDTH_INCHES = 10.0
 _LOOK = {
     "font.size": 9.5,
+    "figure.constrained_layout.wspace": 0.05,
+    "figure.constrained_layout.hspace": 0.05,
     "axes.edgecolor": "#777777",
     "axes.formatter.useoffset": False,
     # Text stays text, so that the browser finds a font for any script.
@@ -52,10 +55,13 @@ def panels(count: int, columns: int, height: float, **sharing: Any) -> tuple[Fig
 
 
 def share_legend(figure: Figure) -> Figure:
-    """Replace the panels' legends with one above them all."""
+    """Replace the panels' legends with one above them all, and name a shared axis once a row."""
     for ax in figure.axes:
         if own := ax.get_legend():
             own.remove()
+        place = ax.get_subplotspec()
+        if place and not place.is_first_col() and ax.get_shared_y_axes().joined(ax, figure.axes[0]):
+            ax.set_ylabel("")
     legend(figure, loc="outside upper center", ncols=7 if figure.get_figwidth() > 8 else 4)
     return figure
 

@@ -7,8 +7,7 @@ import xarray as xr
 from cdcompare.accessor import Plots
 from cdcompare.plots import scores
 from cdcompare.report.analysis import Analysis, Ranking
-from cdcompare.report.canvas import Picture, panels, picture, share_legend
-from cdcompare.report.estimate_figures import MOST_PANELS
+from cdcompare.report.canvas import MOST_PANELS, Picture, panels, picture, share_legend
 from cdcompare.report.summary import Table
 
 
@@ -37,10 +36,9 @@ def check_pictures(analysis: Analysis) -> Iterator[Picture]:
     yield picture("Survival against Kaplan–Meier", share_legend(figure), caption)
     if analysis.ranking is not None:
         bands, remark = _largest_bands(analysis.ranking.calibration)
-        figure, axes = panels(len(bands), 4, 2.4, sharey=True)
+        figure, axes = panels(len(bands), 4 if len(bands) % 3 else 3, 2.4, sharey=len(bands) <= 4)
         for ax, band in zip(axes, bands, strict=True):
             Plots(analysis.ranking.calibration).calibration(band=band, ax=ax)
-            ax.label_outer()
         caption = (
             "The share of held-out outcomes below each predicted quantile, less the share "
             f"promised{remark}; a calibrated model stays inside the grey band 95 times in 100."

@@ -4,7 +4,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 import cdcompare
 from cdcompare.plots.style import model_colour
-from cdcompare.report import check_figures, estimate_figures, summary
+from cdcompare.report import check_figures, estimate_figures, summary, typical
 from cdcompare.report.analysis import Analysis
 from cdcompare.report.canvas import house_style
 
@@ -18,10 +18,10 @@ def render(analysis: Analysis, source: str, command: str) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    typical, ranking = estimate_figures.at_typical_values(analysis), analysis.ranking
+    ranking = analysis.ranking
     with house_style():
         pictures = {
-            "estimates": list(estimate_figures.pictures(analysis, typical)),
+            "estimates": list(estimate_figures.pictures(analysis)),
             "ranking": list(check_figures.ranking_pictures(analysis)),
             "selection": list(check_figures.selection_pictures(analysis)),
             "checks": list(check_figures.check_pictures(analysis)),
@@ -32,12 +32,12 @@ def render(analysis: Analysis, source: str, command: str) -> str:
         command=command,
         version=cdcompare.__version__,
         facts=summary.sample_facts(analysis.data),
-        best=analysis.order[0],
+        introduction=summary.introduction(analysis),
         colours={label: model_colour(label) for label in analysis.fits},
         ranking_verdict=summary.ranking_verdict(analysis),
         check_verdict=summary.check_verdict(analysis.checks),
         passed=bool(analysis.checks["passed"]),
-        quantiles=estimate_figures.quantile_table(analysis, typical),
+        estimates=typical.tables(analysis),
         models=summary.model_table(analysis),
         scores=None if ranking is None else check_figures.score_table(ranking),
         checks=summary.check_table(analysis.checks),

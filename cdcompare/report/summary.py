@@ -78,17 +78,31 @@ def ranking_verdict(analysis: Analysis) -> str:
     """Which model predicts best, and whether its lead is more than noise."""
     if analysis.ranking is None or len(analysis.order) == 1:
         return ""
-    best, *others = analysis.order
-    ranks = analysis.ranking.table
-    close = [name for name in others if -ranks["elpd_diff"][name] <= 2 * ranks["dse"][name]]
+    best, *close = analysis.contenders
     folds = read_settings(analysis.ranking.scores)["folds"]
     lead = f"In {folds}-fold cross-validation, {best} predicts best"
     if not close:
         return f"{lead}, by more than two standard errors."
-    if len(close) == len(others) > 1:
+    if len(close) == len(analysis.order) - 1 > 1:
         return f"{lead}, but all the others are within two standard errors of it."
     verb = "is" if len(close) == 1 else "are"
     return f"{lead}, but {listed(close)} {verb} within two standard errors of it."
+
+
+def introduction(analysis: Analysis) -> str:
+    """Which model the single-model views show, and what the estimates are conditional on."""
+    sentences = []
+    if len(analysis.order) > 1:
+        why = ""
+        if analysis.ranking is not None:
+            ahead = analysis.featured == analysis.order[0]
+            why = ", which predicts best" if ahead else ", which predicts about as well as the best"
+        sentences.append(f"Where one model is shown, it is {analysis.featured}{why}.")
+    if (entry := analysis.data.entry) is not None and entry.min() > analysis.data.lower:
+        sentences.append(
+            f"All estimates are conditional on reaching {number(entry.min())}, the first entry."
+        )
+    return " ".join(sentences)
 
 
 def check_verdict(checks: xr.Dataset) -> str:
@@ -121,6 +135,8 @@ def notes(analysis: Analysis) -> list[str]:
                 "Where a model all but ruled out a held-out outcome, its score has a floor: "
                 f"{listed(defended)}."
             )
+    if not data.censored and len(twins := _coinciding(analysis.estimates)) > 1:
+        found.append(f"Without censoring, {listed(twins)} give the same estimate.")
     kinds = analysis.estimates["band_kind"]
     if bare := kinds["model"].values[(kinds == "none").any("quantity").values].tolist():
         found.append(
@@ -128,6 +144,16 @@ def notes(analysis: Analysis) -> list[str]:
             "Pass --replicates 200 to add them."
         )
     return found
+
+
+def _coinciding(estimates: xr.Dataset) -> list[str]:
+    """The largest set of models whose survival curves are equal."""
+    curves = {label: estimates["survival"].sel(model=label) for label in estimates["model"].values}
+    groups = [
+        [str(label) for label, other in curves.items() if np.allclose(one, other, equal_nan=True)]
+        for one in curves.values()
+    ]
+    return max(groups, key=len)
 
 
 def _rows(count: int) -> str:
