@@ -75,7 +75,7 @@ def read_column(source: Any, role: str, name: str | None = None) -> Column:
         raise ValueError(f"{role} must be one column of values, not shape {np.shape(source)}.")
     if hasattr(source, "dims"):
         source = source.to_series() if source.indexes else source.values
-    values = np.asarray(source)
+    values = _as_array(source)
     categories = getattr(getattr(source, "dtype", None), "categories", None)
     return Column(
         name,
@@ -97,9 +97,16 @@ def read_columns(source: Any, role: str) -> list[Column]:
             for key, name in zip(getattr(source, "columns", source), names, strict=True)
         ]
     if np.ndim(source) == 2:
-        parts = np.asanyarray(source).T
+        parts = (source if np.ma.isMaskedArray(source) else _as_array(source)).T
         return [read_column(part, f"{role}{j + 1}") for j, part in enumerate(parts)]
     return [read_column(source, role)]
+
+
+def _as_array(source: Any) -> NDArray[Any]:
+    values = np.asarray(source)
+    # In a list that holds any text, NumPy would turn the numbers and NaNs into text too.
+    mixed = values.dtype.kind in "US" and isinstance(source, list | tuple)
+    return np.array(source, dtype=object) if mixed else values
 
 
 def _missing(source: Any, values: NDArray[Any]) -> Bools:
@@ -117,7 +124,8 @@ def _missing(source: Any, values: NDArray[Any]) -> Bools:
 def align(columns: Sequence[Column]) -> list[Column]:
     """Put labelled columns in the order of the first one, and check that all lengths agree."""
     if len({column.values.size for column in columns}) > 1:
-        sizes = ", ".join(f"{column.name!r} has {column.values.size}" for column in columns)
+        named = {column.values.size: column.name for column in reversed(columns)}
+        sizes = ", ".join(f"{name!r} has {size}" for size, name in sorted(named.items())[::-1])
         raise ValueError(f"The columns differ in length: {sizes}. Give one value for each row.")
     lead = next((column for column in columns if column.labels is not None), None)
     return [column if lead is None else _in_order_of(lead, column) for column in columns]

@@ -60,7 +60,11 @@ class Covariate:
 
     def decode(self, numbers: Floats) -> Any:
         """The inverse of `encode`."""
-        return numbers if self.levels is None else np.asarray(self.levels)[numbers.astype(int)]
+        if self.levels is None:
+            return numbers
+        alike = len({*map(type, self.levels)}) == 1 and np.isscalar(self.levels[0])
+        levels = np.array(self.levels) if alike else np.fromiter(self.levels, dtype=object)
+        return levels[numbers.astype(int)]
 
 
 def describe(columns: Sequence[Column]) -> tuple[tuple[Covariate, ...], list[Floats]]:
@@ -105,7 +109,12 @@ def _same_information(first: tuple[Covariate, Floats], second: tuple[Covariate, 
         return pairs == len(one.levels) == len(other.levels)
     low, high = a.argmin(), a.argmax()
     slope = (b[high] - b[low]) / (a[high] - a[low])
-    return bool(np.abs(b - b[low] - slope * (a - a[low])).max() <= 1e-9 * (other.high - other.low))
+    tolerance = 1e-9 * (other.high - other.low)
+    # The first rows settle nearly every pair, which matters with many long columns.
+    return all(
+        np.abs(b[rows] - b[low] - slope * (a[rows] - a[low])).max() <= tolerance
+        for rows in (slice(100), slice(None))
+    )
 
 
 def covariate_position(covariates: Sequence[Covariate], name: str) -> int:

@@ -69,7 +69,8 @@ class Sample:
         self.y = response.numbers()
         self.dropped = columns[0].values.size - self.n
         if self.n < 2:
-            raise ValueError(f"Too few rows: {self.n}. A sample needs at least 2.")
+            lost = f", after dropping {self.dropped:,} with gaps" if self.dropped else ""
+            raise ValueError(f"Too few rows: {self.n}{lost}. A sample needs at least 2.")
         self.event, self.censored_codes = np.ones(self.n, dtype=bool), ()
         if event is not None:
             self.event, self.censored_codes = _event_flags(outcome["event"], event_value)
@@ -77,6 +78,9 @@ class Sample:
         self.entry = None if entry is None else _entry_times(outcome["entry"], self)
         self.covariates, encoded = describe(kept[len(given) :])
         self.design = np.array(encoded).reshape(len(encoded), self.n).T
+        self._freeze()
+
+    def _freeze(self) -> None:
         for array in (self.y, self.event, self.design, self.entry):
             if array is not None:
                 array.flags.writeable = False
@@ -112,7 +116,9 @@ class Sample:
     @cached_property
     def bulk(self) -> tuple[float, float]:
         """The range of y, less its wild values."""
-        return bulk_range(self.y)
+        low, high = bulk_range(self.y)
+        # Where most rows are censored at about one time, a few early events only look wild.
+        return (float(self.y.min()) if self.censored and np.isfinite(self.lower) else low), high
 
     @cached_property
     def horizon(self) -> float:
@@ -144,6 +150,7 @@ class Sample:
         part.entry = None if self.entry is None else self.entry[rows]
         if not part.event.any():
             raise ValueError(f"No events among the {part.n} rows taken. More events are needed.")
+        part._freeze()
         # Resampling makes ties that are not rounding.
         part.step = self.step
         part.covariates = tuple(map(Covariate.observed_at, self.covariates, part.design.T))
@@ -187,7 +194,7 @@ def _event_flags(status: Column, event_value: Any) -> tuple[Bools, tuple[Any, ..
                     f"Its codes are {_tally(status)}."
                 )
             flags |= matches
-        censored_codes = tuple(sorted(set(values[~flags].tolist()), key=str))
+        censored_codes = tuple(sorted(map(_plain_code, set(values[~flags].tolist())), key=str))
     if not flags.any():
         raise ValueError(
             f"No events: {status.name!r} marks every row as censored. Code events as 1 or True."
@@ -195,10 +202,15 @@ def _event_flags(status: Column, event_value: Any) -> tuple[Bools, tuple[Any, ..
     return flags, censored_codes
 
 
+def _plain_code(code: Any) -> Any:
+    """A code as it was typed: a gap in its column turns 1 into 1.0."""
+    return int(code) if isinstance(code, float) and code.is_integer() else code
+
+
 def _tally(status: Column, most: int = 12) -> str:
     counts = Counter(status.values.tolist())
     listed = ", ".join(
-        f"{code:g} ({count} rows)" if isinstance(code, float) else f"{code!r} ({count} rows)"
+        f"{_plain_code(code)!r} ({count} row{'s' * (count > 1)})"
         for code, count in sorted(counts.most_common(most), key=lambda pair: str(pair[0]))
     )
     return listed if len(counts) <= most else f"{listed} and {len(counts) - most} more"

@@ -5,27 +5,34 @@ import numpy as np
 from cdcompare.arrays import Floats
 
 _FENCE = 10
+_MODE_VALUES = 10
+_MODE_SHARE = 0.02
 
 
 def bulk_range(values: Floats) -> tuple[float, float]:
     """The range of the values, less the wild ones.
 
     A value is wild if it lies more than ten central ranges (10% to 90%) out, past a gap wider than
-    all the data on the near side of that gap. A long but unbroken tail is therefore kept.
+    all the data on the near side of that gap. A long but unbroken tail is therefore kept, and so is
+    a far mode: ten or more different values that make up 2% of the rows.
     """
     ordered = np.sort(values)
     tail = max(ordered.size // 10, 1)
     low, high = ordered[tail], ordered[-1 - tail]
     if ordered.size < 10 or low == high:
         return float(ordered[0]), float(ordered[-1])
-    bottom = -_last_tame(-ordered[tail::-1], -high)
-    return bottom, _last_tame(ordered[-1 - tail :], low)
+    bottom = -_last_tame(-ordered[tail::-1], -high, ordered.size)
+    return bottom, _last_tame(ordered[-1 - tail :], low, ordered.size)
 
 
-def _last_tame(tail: Floats, far_end: float) -> float:
+def _last_tame(tail: Floats, far_end: float, n: int) -> float:
     fence = tail[0] + _FENCE * (tail[0] - far_end)
     wild = (tail[1:] > fence) & (np.diff(tail) > tail[:-1] - far_end)
-    return float(tail[wild.argmax()] if wild.any() else tail[-1])
+    for last in np.flatnonzero(wild):
+        beyond = tail[last + 1 :]
+        if beyond.size < _MODE_SHARE * n or np.unique(beyond).size < _MODE_VALUES:
+            return float(tail[last])
+    return float(tail[-1])
 
 
 def rounding_step(values: Floats) -> float:

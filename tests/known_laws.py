@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from hypothesis import strategies as st
 
 from cdcompare import FittedDistribution, Sample
 
@@ -53,3 +54,12 @@ def exponential_cohort(n=300, seed=0, slope=1.0):
     x = rng.random(n)
     time, censoring = rng.exponential(np.exp(slope * x)), rng.exponential(4, n)
     return Sample(x=x, y=np.minimum(time, censoring), event=time <= censoring)
+
+
+@st.composite
+def tied_samples(draw, entry=False):
+    """Up to 20 rows at the whole times 0 to 8, with at least one event."""
+    row = st.tuples(st.integers(0, 8), st.booleans(), st.integers(0, 8))
+    y, event, joined = np.transpose(draw(st.lists(row, min_size=2, max_size=20)))
+    event[0] = 1
+    return Sample(y=y, event=event, entry=np.minimum(joined, y) if entry else None)

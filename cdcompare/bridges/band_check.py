@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import maximum_filter1d
 
 from cdcompare.arrays import Bools, Floats, Ints
 from cdcompare.bridges.lifelines_curves import ReferenceCurve, lifelines_curve, unbroken_rows
@@ -35,6 +36,7 @@ class Band:
         self.sample, self.y = sample, y
         self.exit_time, self.design = sample.y[rows], sample.design[rows]
         self.start = None if sample.risk_start is None else sample.risk_start[rows]
+        self._heaps = _heaps_near(y, sample.y[rows & sample.event]) / self.exit_time.size
         self.at_risk = self.count_at_risk(y)
         enough = self.at_risk >= min(MIN_AT_RISK, self.at_risk.max())
         self.origin = -np.inf if self.start is None else float(y[enough.argmax()])
@@ -84,7 +86,9 @@ class Band:
             return Gap(np.nan, np.nan, np.nan)
         nearest = np.fmax(np.fmin(survival, self._before.survival), self._after.survival)
         gap = np.abs(survival - nearest)
-        allowed = NEGLIGIBLE_GAP + errors * np.fmax(self.curve.error, self._error_under(survival))
+        error = np.fmax(self.curve.error, self._error_under(survival))
+        # A density cannot jump, so it passes a heap of tied times half-way up.
+        allowed = NEGLIGIBLE_GAP + self._heaps / 2 + errors * error
         worst = np.where(tested, gap / allowed, -1).argmax()
         return Gap(float(gap[worst]), float(allowed[worst]), float(self.y[worst]))
 
@@ -114,6 +118,16 @@ def evenly_spaced(order: Ints, most: int) -> Ints:
     """All the entries of `order`, or `most` of them at even steps."""
     count = min(order.size, most)
     return order[((np.arange(count) + 0.5) * (order.size / count)).astype(int)]
+
+
+def _heaps_near(y: Floats, event_times: Floats) -> Floats:
+    """By how many the largest tie near each grid time exceeds the typical one."""
+    times, counts = np.unique(event_times, return_counts=True)
+    heaps = np.zeros(y.size)
+    if times.size:
+        np.maximum.at(heaps, np.searchsorted(y[:-1], times), counts - np.median(counts))
+    near: Floats = maximum_filter1d(heaps, y.size // 20)
+    return near
 
 
 def _mean(values: Floats, counted: Bools) -> Floats:

@@ -111,12 +111,14 @@ def _identities(data: Sample, y: Floats) -> tuple[list[_Check], dict[str, Floats
     checks = [
         _identity("Kaplan–Meier", ours, theirs, f"lifelines' {truncated}curve{scope}"),
         _identity("Lo identity", modified, extended, f"lifelines' curve with one more row{scope}"),
-        _Check("Lo gap", "note", gap, f"The Lo curve is at most {gap:.2g} above the plain one."),
     ]
     if data.entry is None:
         mass = 1 - _with_one_more_row(sample, sample.y.max(keepdims=True), of_censoring=False)
         total = pooled_weights(sample).sum(keepdims=True) / (sample.n + 1)
-        checks.insert(2, _identity("Lo weights", total, mass, f"lifelines' total mass{scope}"))
+        checks.append(_identity("Lo weights", total, mass, f"lifelines' total mass{scope}"))
+    if data.censored:
+        detail = f"The Lo curve is at most {gap:.2g} above the plain one."
+        checks.append(_Check("Lo gap", "note", gap, detail))
     curves = {
         "kaplan_meier": ours,
         "kaplan_meier_lifelines": theirs,

@@ -22,13 +22,14 @@ def response_grid(sample: Sample, y: Any = None) -> Floats:
     """The given values of y, checked, or else an even grid over the bulk of the response."""
     if y is not None:
         return _finite_values(y, "y")
-    low, high = _central_range(sample.y, *sample.bulk)
+    low, high = _central_range(sample.y[sample.event], sample.y, *sample.bulk)
     if low == high:
         raise ValueError(f"{sample.y_name!r} is constant, so it has no density to estimate.")
     margin = (high - low) / 10
     earliest = sample.lower if sample.entry is None else max(sample.lower, sample.entry.min())
     start = earliest if low - earliest <= 3 * margin else low - margin
-    return np.linspace(start, min(high + margin, sample.horizon), Y_POINTS)
+    latest = sample.bulk[1] if sample.censored else sample.horizon
+    return np.linspace(start, min(high + margin, latest), Y_POINTS)
 
 
 def round_values(low: float, high: float, most: int = 7) -> Floats:
@@ -125,11 +126,14 @@ def _sweep(covariate: Covariate, observed: Floats) -> Floats:
     distinct = np.unique(observed[(observed >= covariate.low) & (observed <= covariate.high)])
     if covariate.levels is not None or distinct.size <= _FEW_VALUES:
         return distinct
-    return np.linspace(*_central_range(observed, covariate.low, covariate.high), X_POINTS)
+    return np.linspace(*_central_range(observed, observed, covariate.low, covariate.high), X_POINTS)
 
 
-def _central_range(values: Floats, low: float, high: float) -> tuple[float, float]:
-    """[low, high], cut where a long thin tail would leave few grid points for the bulk."""
-    first, last = np.clip(np.quantile(values, [0.05, 0.95]), low, high)
+def _central_range(early: Floats, late: Floats, low: float, high: float) -> tuple[float, float]:
+    """[low, high], cut where a long thin tail would leave few grid points for the bulk.
+
+    The bulk runs from the 5% quantile of `early` to the 95% quantile of `late`.
+    """
+    first, last = np.sort(np.clip([np.quantile(early, 0.05), np.quantile(late, 0.95)], low, high))
     reach = 1.5 * (last - first) or np.inf
     return max(low, first - reach), min(high, last + reach)

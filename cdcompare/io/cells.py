@@ -27,10 +27,8 @@ def refuse_cells(column: pd.Series, flagged: Any, fault: str, mend: str) -> None
     """Raise a ValueError that shows the first `flagged` cell, if there is one."""
     if len(found := column[flagged]):
         others = f" and {len(found) - 1:,} more" if len(found) > 1 else ""
-        raise ValueError(
-            f"{column.name!r} {fault}: {str(found.iloc[0])[:60]!r} in row {found.index[0]}{others}. "
-            f"{mend}"
-        )
+        cell = f"{str(found.iloc[0])[:60]!r} in row {found.index[0]}"
+        raise ValueError(f"{column.name!r} {fault}: {cell}{others}. {mend}")
 
 
 def fold_word(word: Any) -> str:

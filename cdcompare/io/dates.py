@@ -100,5 +100,6 @@ def _evident_order(written: pd.Series, parts: pd.DataFrame) -> str:
     else:
         return "mdy" if month_first else "dmy"
     raise ValueError(
-        f"The dates are ambiguous: {fault}. Name the order with date_order='dmy' or date_order='mdy'."
+        f"The dates are ambiguous: {fault}. "
+        "Name the order with date_order='dmy' or date_order='mdy'."
     )

@@ -132,7 +132,7 @@ def _read_rows(path: Path, layout: _Layout, names: Sequence[str], encoding: str)
 
 
 def _refuse_open_quote(last_column: pd.Series, layout: _Layout, path: Path) -> None:
-    """A quote left open in the last column swallows later rows, and still leaves the width right."""
+    """A quote left open in the last column swallows later rows, yet leaves the width right."""
     for cell in last_column[last_column.str.contains("\n", regex=False)]:
         if any(line.count(layout.sep) >= len(layout.header) - 1 for line in cell.split("\n")[1:-1]):
             raise ValueError(

@@ -1,0 +1,209 @@
+"""The contract that every estimator keeps, as checks that can be run on any method."""
+
+import pickle
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from joblib import wrap_non_picklable_objects
+from scipy.integrate import cumulative_trapezoid
+
+from cdcompare.arrays import Floats
+from cdcompare.columns import as_list
+from cdcompare.distribution import FittedDistribution
+from cdcompare.evaluation.models import UserMethod, as_estimator
+from cdcompare.protocol import Estimator, UnsupportedSampleError
+from cdcompare.registry import suggest
+from cdcompare.sample import Sample
+
+__all__ = ["CHECKS", "check_estimator", "example_sample"]
+
+
+def check_estimator(
+    model: Any, samples: Sample | Iterable[Sample] | None = None, *, skip: Collection[str] = ()
+) -> None:
+    """Raise an AssertionError that lists each way in which `model` breaks the contract.
+
+    Args:
+        model: A registered name, an estimator, a class or a function, as `compare` takes them.
+        samples: What to fit. By default, one covariate with and without censoring. A method may
+            refuse some of them with `UnsupportedSampleError`.
+        skip: Names from `CHECKS` that do not apply, such as "units" for a fixed bandwidth.
+    """
+    for name in (skipped := as_list(skip)):
+        if name not in CHECKS:
+            raise ValueError(f"There is no check {name!r}. {suggest(name, CHECKS)}")
+    estimator = as_estimator(model)
+    if samples is None:
+        samples = [example_sample(), example_sample(censored=False)]
+    faults, fitted = [], 0
+    for sample in as_list(samples):
+        try:
+            trial = _Trial.of(estimator, sample)
+        except UnsupportedSampleError:
+            continue
+        fitted += 1
+        for name in (name for name in CHECKS if name not in skipped):
+            try:
+                CHECKS[name](trial)
+            except Exception as error:
+                kind = "" if isinstance(error, AssertionError) else f"{type(error).__name__}: "
+                faults.append(f"- {name}: {kind}{error} On {sample!r}.")
+    _require(fitted > 0, f"{estimator!r} refuses every sample. Pass some that it takes as samples.")
+    _require(not faults, "\n".join([f"{estimator!r} breaks the contract:", *faults]))
+
+
+def example_sample(
+    covariates: Collection[str] = ("dose",), *, censored: bool = True, entry: bool = False
+) -> Sample:
+    """300 seeded Weibull times, with any of the covariates dose, age and arm (categorical)."""
+    n, rng = 300, np.random.default_rng(0)
+    table = {"dose": rng.random(n), "age": rng.normal(60, 9, n), "arm": rng.choice(["a", "b"], n)}
+    time = (1 + table["dose"] + (table["arm"] == "b") / 2) * rng.weibull(2.5, n)
+    censoring = rng.uniform(0.5, 5, n) if censored else np.inf
+    y = np.minimum(time, censoring)
+    return Sample(
+        x={name: table[name] for name in covariates} or None,
+        y=y,
+        event=time <= censoring,
+        entry=y * np.maximum(rng.uniform(-1, 1, n), 0) if entry else None,
+    )
+
+
+@dataclass(frozen=True)
+class _Trial:
+    """One fit, with a fine row of y in the bulk and a column of observed covariate rows."""
+
+    estimator: Estimator
+    sample: Sample
+    fit: FittedDistribution
+    y: Floats
+    design: Floats
+    density: Floats
+
+    @classmethod
+    def of(cls, estimator: Estimator, sample: Sample) -> "_Trial":
+        fit = estimator.fit(sample)
+        y = np.linspace(*np.quantile(sample.y, [0.05, 0.95]), 801)[None, :]
+        order = np.lexsort((sample.y, *sample.design.T))
+        design = sample.design[order[(np.linspace(0.1, 0.9, 4) * sample.n).astype(int)], None]
+        return cls(estimator, sample, fit, y, design, fit.pdf(y, sample.decode(design)))
+
+    @property
+    def x(self) -> Any:
+        return self.sample.decode(self.design)
+
+    def require_density(self, density: Floats, tolerance: float, change: str) -> None:
+        gap = np.abs(density - self.density).max() / self.density.max()
+        _require(gap <= tolerance, f"{change} moves the density by {gap:.2g} of its peak.")
+
+    def refit(self, **changes: Any) -> FittedDistribution:
+        """A fit to the sample with other arguments of `Sample`."""
+        sample = self.sample
+        columns = {"y": sample.y, "event": sample.event, "entry": sample.entry}
+        given = {"x": _table(sample, sample.design), "lower": sample.lower, **columns, **changes}
+        return self.estimator.fit(Sample(**given))
+
+
+def _require(holds: Any, fault: str) -> None:
+    if not holds:
+        raise AssertionError(fault)
+
+
+def _table(sample: Sample, design: Floats) -> Any:
+    columns = {
+        c.name: values if c.levels is None else pd.Categorical(c.decode(values), c.levels)
+        for c, values in zip(sample.covariates, design.T, strict=True)
+    }
+    return columns or None
+
+
+def _density(trial: _Trial) -> None:
+    _require(np.isfinite(trial.density).all(), "The density is not finite among the data.")
+    # A user's negative values are cut off before `pdf` shows them.
+    own = getattr(trial.fit, "raw", None) if isinstance(trial.estimator, UserMethod) else None
+    least = (trial.density if own is None else own(trial.y, trial.x)).min()
+    _require(least >= 0, f"The density is negative: it falls to {least:.2g}.")
+    _require(trial.density.max() > 0, "The density is zero among the data.")
+
+
+def _integral(trial: _Trial) -> None:
+    cdf = trial.fit.cdf(trial.y, trial.x)
+    _require(((cdf >= -1e-9) & (cdf <= 1 + 1e-9)).all(), "The cdf is not within [0, 1].")
+    _require((np.diff(cdf) >= -1e-9).all(), "The cdf decreases.")
+    gap = np.abs(cumulative_trapezoid(trial.density, trial.y) - (cdf[:, 1:] - cdf[:, :1])).max()
+    _require(gap <= 5e-3, f"The density's integral is {gap:.2g} from the cdf. Is its mass above 1?")
+
+
+def _survival(trial: _Trial) -> None:
+    cdf, sf, hazard = (getattr(trial.fit, q)(trial.y, trial.x) for q in ("cdf", "sf", "hazard"))
+    _require(np.abs(cdf + sf - 1).max() <= 1e-9, "The cdf and the sf do not add up to 1.")
+    product = np.where(sf > 1e-9, hazard * sf, trial.density)
+    trial.require_density(product, 1e-6, "Taking it as hazard × survival")
+
+
+def _quantile(trial: _Trial) -> None:
+    ends = trial.fit.cdf(trial.y[:, [0, -1]], trial.x)
+    levels = ends[:, :1] + np.linspace(0.05, 0.95, 19) * np.diff(ends)
+    gap = np.abs(trial.fit.cdf(trial.fit.quantile(levels, trial.x), trial.x) - levels).max()
+    _require(gap <= 1e-6, f"cdf(quantile(q)) is {gap:.2g} from q.")
+
+
+def _row_order(trial: _Trial) -> None:
+    shuffled = trial.sample.take(np.random.default_rng(0).permutation(trial.sample.n))
+    density = trial.estimator.fit(shuffled).pdf(trial.y, trial.x)
+    trial.require_density(density, 1e-5, "Shuffling the rows")
+
+
+def _units(trial: _Trial) -> None:
+    sample = trial.sample
+    numeric = np.array([covariate.levels is None for covariate in sample.covariates], dtype=bool)
+    unit, scale, origin = 1000, np.where(numeric, 0.01, 1), np.where(numeric, 5, 0)
+    fit = trial.refit(
+        x=_table(sample, sample.design * scale + origin),
+        y=sample.y * unit,
+        entry=None if sample.entry is None else sample.entry * unit,
+        lower=sample.lower * unit,
+    )
+    density = unit * fit.pdf(trial.y * unit, sample.decode(trial.design * scale + origin))
+    trial.require_density(density, 1e-3, f"Multiplying y by {unit}, with a new unit for x,")
+
+
+def _entry(trial: _Trial) -> None:
+    if trial.sample.entry is not None:
+        density = trial.refit(entry=None).pdf(trial.y, trial.x)
+        _require(
+            not np.allclose(density, trial.density, rtol=1e-6, atol=0),
+            "Entry times change nothing. Use them, or raise UnsupportedSampleError.",
+        )
+
+
+def _repeatable(trial: _Trial) -> None:
+    trial.estimator.fit(trial.sample.take(trial.sample.canonical_order()[::2]))
+    trial.require_density(trial.fit.pdf(trial.y, trial.x), 1e-9, "Fitting another sample")
+    again = trial.estimator.fit(trial.sample)
+    trial.require_density(again.pdf(trial.y, trial.x), 1e-9, "Fitting the same sample again")
+
+
+def _pickling(trial: _Trial) -> None:
+    pair: Any = trial.estimator, trial.fit
+    if isinstance(trial.estimator, UserMethod):
+        # Closures are fine, since they reach a study's workers in this way too.
+        pair = wrap_non_picklable_objects(pair, keep_wrapper=False)
+    _, fit = pickle.loads(pickle.dumps(pair))
+    trial.require_density(fit.pdf(trial.y, trial.x), 1e-9, "Pickling the fit")
+
+
+CHECKS: dict[str, Callable[[_Trial], None]] = {
+    "density": _density,
+    "integral": _integral,
+    "survival": _survival,
+    "quantile": _quantile,
+    "row_order": _row_order,
+    "units": _units,
+    "entry": _entry,
+    "repeatable": _repeatable,
+    "pickling": _pickling,
+}
