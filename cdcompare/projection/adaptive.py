@@ -1,17 +1,85 @@
 """The default projection estimator."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-from cdcompare.distribution import FittedDistribution
+import numpy as np
+
+from cdcompare.arrays import Floats
+from cdcompare.censoring.weights import censoring_model
+from cdcompare.frames.choice import candidate_frames
+from cdcompare.frames.frame import Frame
+from cdcompare.frames.mixture import frame_weights
+from cdcompare.frames.rows import Rows
+from cdcompare.projection.adaptive_fit import ProjectionFit
 from cdcompare.projection.published import PublishedProjection
+from cdcompare.projection.series import Series
+from cdcompare.projection.solver import Problem, Solver
+from cdcompare.projection.start import fit_start, sharpen
+from cdcompare.protocol import usable_rows
 from cdcompare.sample import Sample
+
+_PILOT_ROWS = 20_000
+_COST_OF_A_PARAMETER = 1.3
+_TEMPER = 0.65
+_DECISIVE_EVIDENCE = 5
 
 
 @dataclass(frozen=True)
 class AdaptiveProjection:
-    """A penalised projection that needs no constant from the user."""
+    """A penalised projection on the contrast of Brunel, Comte and Lacour, with nothing to set.
+
+    It projects in coordinates chosen from the data, estimates its penalty, averages over models,
+    and allows for censoring that depends on x. It takes any number of covariates, numeric or
+    categorical, but no delayed entry. `AdaptiveProjection.published(…)` is the paper's estimator.
+    """
 
     published = PublishedProjection
 
-    def fit(self, sample: Sample, /) -> FittedDistribution:
-        return PublishedProjection("piecewise_polynomial").fit(sample)
+    def fit(self, sample: Sample, /) -> ProjectionFit:
+        sample = usable_rows(sample, "projection")
+        rows = Rows.of(sample)
+        pilot = rows.thinned(_PILOT_ROWS)
+        thinned = len(pilot) < len(rows)
+        censoring = censoring_model(sample.take(pilot.index) if thinned else sample)
+
+        def uncensored(t: Floats, x: Floats) -> Floats:
+            # Rows put a rounded censoring time at the end of its cell.
+            return censoring.survival(t - sample.step / 2, x)
+
+        frames = list(_shortlist(candidate_frames(rows)))
+        problem = Problem.of(pilot, frames[0], uncensored)
+        fits, scores = zip(*(_fit_in_frame(problem, frame) for frame in frames), strict=True)
+        weights = frame_weights(_TEMPER * np.array(scores))
+        if thinned:
+            best = fits[weights.argmax()]
+            solver = Solver(Problem.of(rows, best.frame, uncensored), best.frame, best.start)
+            fits, weights = (solver.series(),), np.ones(1)
+        return ProjectionFit(sample, self, rows, fits, weights, censoring)
+
+
+def _shortlist(frames: list[Frame]) -> Iterator[Frame]:
+    """The frames that have a chance: those that their regressions favour, and one plain frame."""
+    evidence = [(f, f.log_evidence) for f in frames if f.log_evidence is not None]
+    for frame, own in evidence:
+        best = max(value for rival, value in evidence if rival.transform is frame.transform)
+        has_scale = frame.placement.scale_coefficients.size > 1
+        if own >= best - (0 if has_scale else _DECISIVE_EVIDENCE):
+            yield frame
+    if frames[0].placement.effects.rulers:
+        yield [frame for frame in frames if frame.log_evidence is None][-1]
+
+
+def _fit_in_frame(problem: Problem, frame: Frame) -> tuple[Series, float]:
+    """The series in this frame, and its penalised log-likelihood."""
+    rows, y = problem.rows, problem.rows.y[:, None]
+    t = frame.position(y, rows.design)[:, 0]
+    start = fit_start(frame, t, rows.event)
+    frame = sharpen(frame, start, t, rows)
+    solver = Solver(problem, frame, start)
+    series = solver.series()
+    t, slope = frame.locate(y, rows.design)
+    v, density = start(t)
+    likelihoods = np.where(rows.event[:, None], density * slope, 1 - v)
+    log_likelihood = np.log(np.maximum(likelihoods, 1e-300)).sum() + solver.gain(series)
+    return series, log_likelihood - start.complexity - _COST_OF_A_PARAMETER * series.freedom

@@ -1,0 +1,70 @@
+"""Doubly robust imputation of censored rows, on a table of groups by bins of the response."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cdcompare.arrays import Bools, Floats
+from cdcompare.projection.space import Groups
+
+
+@dataclass(frozen=True)
+class Tally:
+    """For each group and bin: the events, the rows at risk, and the censoring weight 1/Ḡ."""
+
+    sizes: Floats
+    events: Floats
+    at_risk: Floats
+    weights: Floats
+
+    @classmethod
+    def of(cls, groups: Groups, place: Floats, event: Bools, weights: Floats) -> Tally:
+        """Count rows whose `place` runs from 0 to the number of bins. `weights` gives the shape."""
+        bins = place.astype(np.intp)
+        cell = groups.group * weights.shape[1] + bins
+        exits = np.bincount(cell, minlength=weights.size).reshape(weights.shape).astype(float)
+        at_risk = groups.sizes[:, None] - np.cumsum(exits, axis=1) + exits
+        if not event.all():
+            lost = np.flatnonzero(~event)
+            # A censored row is at risk for the share of its last bin that it was seen to pass.
+            unseen = bins[lost] + 1 - place[lost]
+            at_risk -= np.bincount(cell[lost], unseen, weights.size).reshape(weights.shape)
+            exits -= np.bincount(cell[lost], minlength=weights.size).reshape(weights.shape)
+        return cls(groups.sizes[:, None].astype(float), exits, at_risk, weights)
+
+    def completed(self, masses: Floats) -> tuple[Floats, Floats]:
+        """The counts had no row been censored, and the variance of each bin's surplus of events.
+
+        Each bin starts with the count that the working `masses` expect. Its weighted surplus of
+        events is then taken from the later bins. The result is unbiased if either the weights or
+        the masses are right, and without censoring it is the plain count.
+        """
+        left = survivors(masses)
+        hazard = masses / left
+        expected = self.at_risk * hazard
+        surplus = (self.events - expected) * self.weights
+        surplus[:, -1] = 0
+        taken = np.zeros(surplus.shape)
+        np.cumsum(surplus[:, :-1] / left[:, 1:], axis=1, out=taken[:, 1:])
+        variance = (expected + self.events) * ((1 - hazard) / 2) * self.weights**2
+        return (self.sizes - taken) * masses + surplus, variance
+
+    def log_likelihood(self, masses: Floats) -> float:
+        """The log chance of the rows' bins, given these masses."""
+        logs = np.log(survivors(masses))
+        passed = (self.at_risk - self.events)[:, :-1]
+        exits = self.events * (np.log(masses) - logs)
+        return float(exits.sum() + np.sum(passed * np.diff(logs)))
+
+
+def survivors(masses: Floats) -> Floats:
+    """The mass in each bin and all later ones, along the last axis."""
+    return np.cumsum(masses[..., ::-1], axis=-1)[..., ::-1]
+
+
+def influence(functions: Floats, masses: Floats) -> Floats:
+    """How much a surplus event in each bin moves each function's sum."""
+    later = survivors(functions * masses)[:, 1:] / survivors(masses)[1:]
+    return functions - np.column_stack([later, functions[:, -1]])

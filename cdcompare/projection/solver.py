@@ -1,0 +1,119 @@
+"""Minimising the penalised contrast in one frame."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from cdcompare.arrays import Floats
+from cdcompare.frames.frame import Frame
+from cdcompare.frames.rows import Rows
+from cdcompare.projection.averaging import models_for
+from cdcompare.projection.bins import Bins
+from cdcompare.projection.imputation import Tally, influence
+from cdcompare.projection.series import Series
+from cdcompare.projection.space import Groups, Space
+from cdcompare.projection.start import Start
+
+_IMPUTATION_ROUNDS = 2
+_BACKFITTING_SWEEPS = 8
+_BINS_PER_WEIGHT = 3
+_ROWS_AT_ONCE = 1 << 15
+
+
+@dataclass(frozen=True)
+class Problem:
+    """What all frames share. `uncensored(t, x)` is Ḡ(t | x), or None if no row is censored."""
+
+    rows: Rows
+    parts: list[Groups]
+    space: Space
+    uncensored: Callable[[Floats, Floats], Floats] | None
+
+    @classmethod
+    def of(
+        cls, rows: Rows, frame: Frame, uncensored: Callable[[Floats, Floats], Floats]
+    ) -> Problem:
+        effects = frame.placement.effects
+        parts = Groups.of(rows, effects).parts()
+        space = Space.of(effects, parts, int(1.8 * len(rows) ** 0.22))
+        return cls(rows, parts, space, None if rows.event.all() else uncensored)
+
+
+class Solver:
+    """The rows binned in one frame, and the series that they give."""
+
+    def __init__(self, problem: Problem, frame: Frame, start: Start) -> None:
+        self.problem, self.frame, self.start = problem, frame, start
+        rows, n = problem.rows, len(problem.rows)
+        chunks = (rows[first : first + _ROWS_AT_ONCE] for first in range(0, n, _ROWS_AT_ONCE))
+        located = (frame.position(part.y[:, None], part.design)[:, 0] for part in chunks)
+        self.v = np.concatenate([start.cdf_at(t) for t in located])
+        top = float(self.v.max())
+        cut_short = problem.uncensored is not None and (1 - top) * n > 3
+        terms = int(min(4.5 * n**0.22, 64 if len(rows.covariates) <= 1 else 20))
+        self.bins = Bins.of(terms, top if cut_short else 1.0)
+        # Each round reads every tally. Only a few are kept, so memory does not grow with n.
+        self._tally = lru_cache(maxsize=8)(self._count)
+
+    def series(self) -> Series:
+        """Impute the censored rows under the start, project, and repeat under the result."""
+        space = self.problem.space
+        fitted = np.zeros((len(space.gram), len(self.bins.functions)))
+        for _ in range(_IMPUTATION_ROUNDS if self.problem.uncensored else 1):
+            sums, errors = self._completed_sums(fitted)
+            estimates, shrinkage = _backfit(space, sums, errors, fitted)
+            fitted = estimates * shrinkage
+        return Series(self.frame, self.start, space, self.bins, estimates, errors, shrinkage)
+
+    def gain(self, series: Series) -> float:
+        """The log-likelihood that the series adds to the start's."""
+        fitted, widths = series.estimates * series.shrinkage, self.bins.widths
+        return sum(
+            tally.log_likelihood(self.bins.ratios(phi @ fitted) * widths)
+            - tally.log_likelihood(widths[None])
+            for phi, tally in map(self._tally, range(len(self.problem.parts)))
+        )
+
+    def _count(self, index: int) -> tuple[Floats, Tally]:
+        """The functions of x on one part of the groups, and their tally."""
+        problem, bins, part = self.problem, self.bins, self.problem.parts[index]
+        weights = np.ones((len(part.sizes), bins.widths.size))
+        if problem.uncensored:
+            middles = np.arange(0, bins.widths.size, _BINS_PER_WEIGHT) + _BINS_PER_WEIGHT / 2
+            t = self.start.position(np.minimum(middles * bins.widths[0], bins.top))
+            chance = problem.uncensored(self.frame.response(t[None], part.design), part.design)
+            # Past the cap the working model takes over, which costs far less than the noise would.
+            capped = np.minimum(1 / chance, len(problem.rows) ** 0.25)
+            weights = np.repeat(capped, _BINS_PER_WEIGHT, axis=1)[:, : bins.widths.size]
+        tally = Tally.of(
+            part, bins.place(self.v[part.rows]), problem.rows.event[part.rows], weights
+        )
+        return problem.space(part.design), tally
+
+    def _completed_sums(self, working: Floats) -> tuple[Floats, Floats]:
+        """Υ, with censored rows imputed under the `working` coefficients, and its errors."""
+        bins = self.bins
+        counts, variances = np.zeros((2, len(working), bins.widths.size))
+        for phi, tally in map(self._tally, range(len(self.problem.parts))):
+            ratios = bins.ratios(phi @ working) if working.any() else np.ones((1, 1))
+            completed, variance = tally.completed(ratios * bins.widths)
+            counts += phi.T @ completed
+            variances += (phi * phi).T @ variance
+        spread = variances @ (influence(bins.functions, bins.widths) ** 2).T
+        return counts @ bins.functions.T, np.sqrt(spread + 1e-12)
+
+
+def _backfit(space: Space, sums: Floats, errors: Floats, guess: Floats) -> tuple[Floats, Floats]:
+    """Each block's estimates given the others, and the shrinkage that averaging gives them."""
+    estimates, shrinkage, fitted = sums.copy(), np.zeros(sums.shape), guess.copy()
+    for _ in range(1 if len(space.blocks) <= 2 else _BACKFITTING_SWEEPS):
+        for rows, orders in space.blocks:
+            estimates[rows] = sums[rows] - space.gram[rows] @ fitted + fitted[rows]
+            z = estimates[rows] / errors[rows]
+            shrinkage[rows] = models_for(orders, z.shape[1]).mean_shrinkage(z)
+            fitted[rows] = estimates[rows] * shrinkage[rows]
+    return estimates, shrinkage

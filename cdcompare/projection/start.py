@@ -1,0 +1,155 @@
+"""The parametric start F₀: a first guess at the residual's law, which the series then corrects."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import expit
+
+from cdcompare.arrays import Bools, Floats, Ints
+from cdcompare.frames.effects import split_position
+from cdcompare.frames.evidence import covariance
+from cdcompare.frames.frame import Frame
+from cdcompare.frames.rows import Rows
+from cdcompare.projection.laws import GUMBEL_SD, standard_laws
+
+_BINS = 64
+_GRID = np.linspace(-0.5, 1.5, 513)
+_BROAD = expit(6 * (_GRID - 0.5))
+_RIDGE = 0.1
+
+
+@dataclass(frozen=True)
+class Start:
+    """A law for a frame's position t, tabulated from −0.5 to 1.5.
+
+    Attributes:
+        law: The name of the standard law that weighs most in it.
+        complexity: What the choice among laws costs in log-likelihood.
+    """
+
+    cdf: Floats
+    pdf: Floats
+    law: str
+    complexity: float
+
+    def __call__(self, t: Floats) -> tuple[Floats, Floats]:
+        """v = F₀(t), and dv/dt."""
+        cell, share = _place(t)
+        v = self.cdf.take(cell) + share * np.diff(self.cdf).take(cell)
+        return v, self.pdf.take(cell) + share * np.diff(self.pdf).take(cell)
+
+    def cdf_at(self, t: Floats) -> Floats:
+        """v = F₀(t) alone."""
+        cell, share = _place(t)
+        return self.cdf.take(cell) + share * np.diff(self.cdf).take(cell)
+
+    def position(self, v: Floats) -> Floats:
+        """The inverse of F₀."""
+        return np.interp(v, self.cdf, _GRID)
+
+
+def fit_start(frame: Frame, t: Floats, event: Bools) -> Start:
+    """Fit each standard law to the positions t, and average them by their posterior weights."""
+    laws = standard_laws()
+    law, prior, names = np.arange(len(laws.names)), laws.prior, laws.names
+    slope, free = np.full(law.size, 2.0), np.ones(law.size)
+    if (exponential := _exponential_slope(frame)) is not None:
+        # On the log scale, only this slope gives a density at zero that is finite and positive.
+        law, names = np.append(law, 0), [*names, "exponential"]
+        slope, free = np.append(slope, exponential), np.append(free, 0)
+        prior = np.append(prior, 1.6 * np.sqrt(event.sum()) * prior[0])
+    intercept, slope, log_likelihood = _fit_laws(frame, t, event, law, slope, free)
+    weights = prior * np.exp(log_likelihood - log_likelihood.max())
+    kept = np.flatnonzero(weights > 0.002 * weights.max())
+    weights = weights[kept] / weights[kept].sum()
+
+    z = intercept[kept, None] + slope[kept, None] * _standardised(frame, _GRID)
+    logs = laws.at(np.stack([z, z]), law[kept, None], np.arange(2)[:, None, None])[0]
+    density, survival = np.exp(np.clip(logs, -300, 0))
+    density = (weights * slope[kept]) @ density * np.gradient(_standardised(frame, _GRID), _GRID)
+    # One row's worth of a broad law leaves no position impossible.
+    broad = 1 / (t.size + 1)
+    cdf = (1 - broad) * (1 - weights @ survival) + broad * _BROAD
+    pdf = (1 - broad) * density + broad * 6 * _BROAD * (1 - _BROAD)
+    pdf[[0, -1]] = 0
+    complexity = float(weights @ np.log(weights / prior[kept]))
+    return Start(cdf, pdf, names[kept[weights.argmax()]], complexity)
+
+
+def sharpen(frame: Frame, start: Start, t: Floats, rows: Rows) -> Frame:
+    """The frame after one Newton step under the start's law, given the rows' positions t."""
+    regression = frame.placement.regression
+    if regression is None:
+        return frame
+    u = frame.axis.residual(_GRID)
+    logs = np.log([np.maximum(start.pdf, 1e-300) * frame.axis.slope(u), 1 - start.cdf])
+    slopes = (np.diff(logs) / np.diff(u))[:, 1:-1]
+    bends = -np.diff(slopes) / np.diff(u)[2:-1]
+    cell = np.clip(_place(t)[0] - 1, 0, bends.shape[1] - 1) + bends.shape[1] * ~rows.event
+    pull, root = -slopes[:, :-1].take(cell), np.sqrt(np.maximum(bends.take(cell), 0.1 * rows.event))
+    residual = frame.axis.residual(t)
+    located, scaled = placement_terms(frame, rows.design)
+    moves = np.hstack([located, scaled * residual[:, None]])
+    gradient, split = pull @ moves, located.shape[1]
+    gradient[split:] -= rows.event @ scaled
+    moves *= root[:, None]
+    information = moves.T @ moves
+    information[split:, split:] += scaled.T * rows.event @ scaled
+    ascent = gradient - regression.coefficients / regression.prior_variance
+    step = covariance(information, regression.prior_variance) @ ascent
+    step /= max(1, 5 * np.sqrt(step @ information @ step / rows.event.sum()))
+    moved = replace(
+        regression, coefficients=regression.coefficients + step, information=information
+    )
+    return replace(frame, placement=replace(frame.placement, regression=moved))
+
+
+def placement_terms(frame: Frame, x: Floats) -> tuple[Floats, Floats]:
+    """How m/s and log s at each row of x move with their coefficients."""
+    terms = np.column_stack([np.ones(len(x)), frame.placement.effects.matrix(x)])
+    return terms / frame.placement(x)[1], terms[:, : frame.placement.scale_coefficients.size]
+
+
+def _place(t: Floats) -> tuple[Ints, Floats]:
+    return split_position((t - _GRID[0]) / (_GRID[-1] - _GRID[0]), _GRID.size)
+
+
+def _standardised(frame: Frame, t: Floats) -> Floats:
+    return (frame.axis.residual(t) - frame.axis.centre) / frame.axis.width
+
+
+def _exponential_slope(frame: Frame) -> float | None:
+    """The slope at which Gumbel's law makes y exponential, if this frame has one."""
+    if frame.transform.origin is None or frame.placement.scale_coefficients.size > 1:
+        return None
+    scale = frame.placement(np.zeros((1, len(frame.placement.effects.rulers))))[1].item()
+    return float(scale * frame.transform.spread * frame.axis.width / GUMBEL_SD)
+
+
+def _fit_laws(
+    frame: Frame, t: Floats, event: Bools, law: Ints, slope: Floats, free: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """Newton's method on z = intercept + slope × residual, on binned rows and all laws at once."""
+    cell = np.clip(t * _BINS, 0, _BINS - 1).astype(np.intp) + _BINS * ~event
+    counts = np.bincount(cell)
+    filled = np.flatnonzero(counts)
+    r = _standardised(frame, np.bincount(cell, np.maximum(t, _GRID[0]))[filled] / counts[filled])
+    powers, events = (counts[filled] * r ** np.arange(3)[:, None]).T, event.sum()
+    intercept, censored = np.zeros(law.size), filled // _BINS
+    for _ in range(30):
+        z = intercept[:, None] + slope[:, None] * r
+        value, first, second = standard_laws().at(z, law[:, None], censored)
+        pull, stretch, _ = (first @ powers).T
+        pull, stretch = pull - _RIDGE * intercept, free * (stretch + events / slope)
+        a, b, c = (np.maximum(-second, 0) @ powers).T
+        a, b, c = a + _RIDGE, free * b, c + events / slope**2
+        shift, tilt = np.array([c * pull - b * stretch, a * stretch - b * pull]) / (a * c - b * b)
+        gain = (shift * pull + tilt * stretch) / 2
+        log_likelihood = value @ powers[:, 0] + events * np.log(slope) + np.minimum(gain, 1)
+        damping = np.maximum(np.maximum(np.abs(shift), 2 * np.abs(tilt / slope)), 1)
+        intercept, slope = intercept + shift / damping, slope + tilt / damping
+        if gain[log_likelihood + 3 * gain > log_likelihood.max() - 5].max() < 1:
+            break
+    return intercept, slope, log_likelihood
