@@ -7,7 +7,7 @@ import numpy as np
 from cdcompare.arrays import Bools, Floats
 from cdcompare_baselines.coarse import SEARCH_ROWS, CoarseSample, cell_count
 from cdcompare_baselines.criteria import CrossValidation, Discrepancy
-from cdcompare_baselines.scales import ScaledSample, quartiles
+from cdcompare_baselines.scales import ScaledSample
 
 Criterion = Callable[[Floats], float]
 
@@ -21,9 +21,10 @@ _SHRINK, _MOST_SHRINKS = 0.8, 10
 def reference_bandwidths(rows: ScaledSample) -> Floats:
     """1.06 · spread · events^(−1/(5 + p)) for each covariate and, lastly, for the response."""
     rate = max(np.count_nonzero(rows.event), 1) ** (-1 / (5 + len(rows.categorical)))
+    columns = zip(rows.scales, [*rows.x.T, rows.y], [*rows.categorical, False], strict=True)
     widths = [
-        rate**2 if categorical else 1.06 * _spread(values) * rate
-        for values, categorical in zip([*rows.x.T, rows.y], [*rows.categorical, False], strict=True)
+        rate**2 if categorical else 1.06 * scale.spread(values) * rate
+        for scale, values, categorical in columns
     ]
     return np.array([*widths[:-1], max(widths[-1], rows.sample.step)])
 
@@ -41,28 +42,25 @@ def cross_validated_bandwidths(rows: ScaledSample, given: Sequence[float | None]
     score, candidates = CrossValidation(coarse, bandwidths), _candidates(coarse)
     for j in [*np.flatnonzero(free)[::-1]] * min(np.count_nonzero(free), 2):
         bandwidths[j] = _line_search(score, bandwidths, j, candidates[j])
-    least = np.array([ladder[0] for ladder in candidates])
-    bandwidths = _kept_faithful(Discrepancy(coarse), bandwidths, free, least) * to_full_size
+    if p <= 1:
+        least = np.array([ladder[0] for ladder in candidates])
+        bandwidths = _kept_faithful(Discrepancy(coarse), bandwidths, free, least)
+    bandwidths *= to_full_size
     bandwidths[-1] = max(bandwidths[-1], rows.sample.step)
     return np.where(free, bandwidths, fixed)
 
 
-def _spread(values: Floats) -> float:
-    first, _, third = quartiles(values)
-    return float(min(values.std(), (third - first) / 1.349 or np.inf)) or 1.0
-
-
 def _candidates(coarse: CoarseSample) -> list[Floats]:
     """Increasing bandwidths to try for each covariate, and lastly for the response."""
-    rows = coarse.rows
+    rows, (n, p) = coarse.rows, coarse.rows.x.shape
     spans = [span or 1.0 for span in np.ptp(rows.x, axis=0)]
     ladders = [
-        _CATEGORY_WEIGHTS
-        if categorical
-        else _ladder(0.8 * span / cell_count(rows.y.size), 2 * span)
+        _CATEGORY_WEIGHTS if categorical else _ladder(0.8 * span / cell_count(n), 2 * span)
         for span, categorical in zip(spans, rows.categorical, strict=True)
     ]
     least = max(1.2 * coarse.spacing, rows.sample.step)
+    # With several covariates each trial is dear, and the score is flat in each bandwidth.
+    ladders = [ladder[:: -min(p, 2)][::-1] for ladder in ladders]
     return [*ladders, _ladder(least, (rows.last - rows.first) / 2)]
 
 

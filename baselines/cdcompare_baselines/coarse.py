@@ -4,13 +4,13 @@ from functools import lru_cache
 
 import numpy as np
 
-from cdcompare.arrays import Bools, Floats, Ints
-from cdcompare_baselines.risk import at_risk, uncensored_share
+from cdcompare.arrays import Floats, Ints
+from cdcompare_baselines.risk import at_risk, steadied, uncensored_share
 from cdcompare_baselines.scales import ScaledSample, relative_weights
 from cdcompare_baselines.smoother import Smoother
 
 # With several covariates each row is a cell, and at most this many are used.
-SEARCH_ROWS = 600
+SEARCH_ROWS = 500
 
 
 class CoarseSample:
@@ -32,13 +32,15 @@ class CoarseSample:
         bounded = rows.start > rows.first - 2 * margin
         low = rows.start if bounded else rows.first - margin
         high = rows.last if rows.closed else rows.last + margin
-        count = 64 * int(np.clip(y.size**0.2 * (2, 1, 0.6)[min(rows.x.shape[1], 2)], 2, 12))
+        count = _node_count(*rows.x.shape)
         nodes, self.spacing = np.linspace(low, high, count, retstep=True)
         self.widths = np.convolve(np.diff(nodes), [0.5, 0.5])[:, None]
 
         def locate(times: Floats, cell: Ints) -> Ints:
-            node = np.clip(_nearest((times - low) / self.spacing), 0, count - 1)
-            return node * len(self.cells) + cell
+            index = _nearest(times, low, self.spacing).clip(0, count - 1)
+            index *= len(self.cells)
+            index += cell
+            return index
 
         def table(index: Ints) -> Floats:
             counts = np.bincount(index, minlength=count * len(self.cells))
@@ -46,7 +48,7 @@ class CoarseSample:
 
         index = locate(y, cell)
         self.exits, self.events = table(index), table(index[event])
-        self.heaped = table(index[event][_heaped(y[event])])
+        self.heaped = table(index[event & np.isin(y, _heaps(y[event]))])
         self.sizes = self.exits.sum(axis=0)
         if rows.entries.size:
             starts = np.full(rows.y.size, low)
@@ -76,6 +78,8 @@ class CoarseSample:
         """n·Q in the middle of each node's interval."""
         if self.method.hazard:
             steps = at_risk(exits)
+        elif not self.rows.sample.censored:
+            return np.broadcast_to(exits.sum(axis=0), exits.shape)
         else:
             steps = exits.sum(axis=0) * uncensored_share(events, exits, 0.5)
         exposure = (steps[:-1] + steps[1:]) / 2
@@ -89,12 +93,21 @@ class CoarseSample:
             logs += self._factor(j, bandwidth)
         weights = relative_weights(logs)
         events = self.events @ weights
-        return weights, events, np.maximum(self.exposure(events, self.exits @ weights), 1)
+        exposure = self.exposure(events, self.exits @ weights)
+        if self.method.corrected and self.rows.entries.size:
+            exposure = steadied(exposure, self.sizes @ weights)
+        return weights, events, np.maximum(exposure, 1)
 
 
 def cell_count(n: int) -> int:
     """Into how many cells a lone numeric covariate is cut."""
-    return int(np.clip(12 * n**0.2, 32, 128))
+    return int(np.clip(12 * n**0.2, 32, 96))
+
+
+def _node_count(n: int, p: int) -> int:
+    if p > 1:
+        return 128
+    return 64 * int(np.clip(n**0.2, 2, 6) * (2 - p))
 
 
 def _cells(rows: ScaledSample) -> tuple[Ints | slice, Ints, Floats]:
@@ -106,21 +119,24 @@ def _cells(rows: ScaledSample) -> tuple[Ints | slice, Ints, Floats]:
         used = rows.sample.canonical_order()[np.random.default_rng(0).permutation(n)[:SEARCH_ROWS]]
         return used, np.arange(used.size), rows.x[used]
     x = rows.x[:, 0]
-    cell = _nearest(
-        x if rows.categorical[0] else (x - x.min()) * (cell_count(n) / (np.ptp(x) or 1))
-    )
+    cell = _nearest(x, x.min(), 1 if rows.categorical[0] else np.ptp(x) / cell_count(n) or 1)
     sizes = np.bincount(cell)
     centres = np.bincount(cell, x)[sizes > 0] / sizes[sizes > 0]
     return slice(None), (np.cumsum(sizes > 0) - 1)[cell], centres[:, None]
 
 
-def _nearest(positions: Floats) -> Ints:
+def _nearest(values: Floats, origin: float, spacing: float) -> Ints:
     # Rounded data land on exact halves, which a change of unit must not send the other way.
-    return (positions + 0.500001).astype(np.intp)
+    shifted = values - (origin - 0.500001 * spacing)
+    return np.divide(shifted, spacing, out=np.empty(values.size, np.intp), casting="unsafe")
 
 
-def _heaped(times: Floats) -> Bools:
-    """Which times are shared by far more rows than the distinct times on either side."""
-    values, counts = np.unique(times, return_counts=True)
-    beside = np.maximum(np.append(counts[1:], 0), np.append(0, counts[:-1]))
-    return np.isin(times, values[counts > 2 + 2 * beside])
+def _heaps(times: Floats) -> Floats:
+    """The times that are shared by far more rows than the distinct times on either side."""
+    times = np.sort(times)
+    values = np.unique(times[2:][times[2:] == times[:-2]])
+    first, last = np.searchsorted(times, values), np.searchsorted(times, values, "right")
+    before = first - np.searchsorted(times, times[np.maximum(first - 1, 0)])
+    after = np.searchsorted(times, times[np.minimum(last, times.size - 1)], "right") - last
+    heaps: Floats = values[last - first > 2 + 2 * np.maximum(before, after)]
+    return heaps

@@ -7,7 +7,7 @@ from cdcompare_baselines.coarse import CoarseSample
 from cdcompare_baselines.risk import at_risk
 
 # A mean survival curve may stray from Kaplan–Meier by this many Greenwood errors, or by the gap.
-_GREENWOOD_ERRORS, _HARMLESS_GAP = 2.6, 0.01
+_GREENWOOD_ERRORS, _HARMLESS_GAP = 2.3, 0.01
 _LEAST_AT_RISK = 10
 # The first and last events say little about bias, since Greenwood's error vanishes there.
 _ENDS = 0.05
@@ -52,9 +52,9 @@ class CrossValidation:
 
 
 class Discrepancy:
-    """By how much the mean survival in bands of x leaves each band's Kaplan–Meier corridor.
+    """How far the mean survival in bands of x strays from Kaplan–Meier, against a corridor.
 
-    The bands are the thirds, or the categories, of each covariate. Zero means that it never does.
+    The bands are the thirds, or the categories, of a lone covariate. At 1 it touches the edge.
     """
 
     def __init__(self, coarse: CoarseSample) -> None:
@@ -70,7 +70,8 @@ class Discrepancy:
         seen = np.cumsum(events, axis=0)
         inner = np.minimum(seen, seen[-1] - seen + events) >= np.maximum(_ENDS * seen[-1], 5)
         self._judged = inner & (risk >= _LEAST_AT_RISK) & (self._curve > 0)
-        self._heaps = self._curve * (coarse.heaped @ bands) / risk
+        jumps = self._curve * (coarse.heaped @ bands) / risk
+        self._heaps = jumps * (jumps > self._corridor)
         self._shares = bands * coarse.sizes[:, None] / (coarse.sizes @ bands)
 
     def __call__(self, bandwidths: Floats) -> float:
@@ -78,21 +79,16 @@ class Discrepancy:
         masses = coarse.estimate(bandwidths) * coarse.widths
         cumulative = np.cumsum(masses, axis=0)
         survival = np.exp(-cumulative) if coarse.method.hazard else np.maximum(1 - cumulative, 0)
-        gaps = np.abs(survival @ self._shares - self._curve)
-        # No smooth curve follows the jumps that rounding and heaps make.
+        # No smooth curve follows the jump at a heap.
         smooth = coarse.smoother(bandwidths[-1])
-        falls = -np.diff(survival @ self._shares, axis=0, prepend=1) / coarse.widths
-        gaps -= (falls * coarse.rows.sample.step / 2 + smooth(self._heaps) / smooth.own_weight) / 2
+        excused = smooth(self._heaps) / (2 * smooth.own_weight)
+        gaps = np.abs(survival @ self._shares - self._curve) - excused
         return float(np.max(gaps / self._corridor, where=self._judged, initial=0))
 
 
 def _bands(coarse: CoarseSample) -> Floats:
     """A (cells, bands) matrix of zeros and ones."""
-    members = [] if coarse.rows.categorical else [np.ones(1, dtype=bool)]
-    for values, categorical in zip(coarse.cells.T, coarse.rows.categorical, strict=True):
-        levels, band = np.unique(values, return_inverse=True)
-        if not categorical:
-            sizes = np.bincount(band, coarse.sizes, levels.size)
-            band = (3 * (np.cumsum(sizes) - sizes / 2) // sizes.sum())[band]
-        members += [band == label for label in np.unique(band)]
-    return np.column_stack(members).astype(float)
+    if coarse.rows.categorical != [False]:
+        return np.eye(len(coarse.cells))
+    third = 3 * (np.cumsum(coarse.sizes) - coarse.sizes / 2) // coarse.sizes.sum()
+    return (third[:, None] == np.unique(third)).astype(float)

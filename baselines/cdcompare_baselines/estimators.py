@@ -18,6 +18,8 @@ from cdcompare_baselines.ratio import Ratio
 from cdcompare_baselines.scales import Scale, ScaledSample
 
 MAX_COVARIATES = 6
+# Ranges in interquartile ranges. That of a normal sample is 4 at 200 rows, and 7 at a million.
+_LONG_TAILED_X, _LONG_TAILED_Y = 6, 12
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,14 +93,19 @@ def _valid(bandwidths: tuple[Any, ...]) -> bool:
 def _scales(sample: Sample, given: tuple[float | None, ...]) -> tuple[Scale, ...]:
     """A given bandwidth holds everywhere. One chosen from the data widens along long tails."""
     scales = [
-        Scale.suited_to(values, covariate.low, covariate.high)
+        Scale.suited_to(values, covariate.high - covariate.low, _LONG_TAILED_X)
         if bandwidth is None and covariate.levels is None
         else Scale()
         for covariate, values, bandwidth in zip(
             sample.covariates, sample.design.T, given, strict=False
         )
     ]
-    return (*scales, Scale.suited_to(sample.y, *sample.bulk) if given[-1] is None else Scale())
+    return (
+        *scales,
+        Scale.suited_to(sample.y, np.ptp(sample.bulk), _LONG_TAILED_Y)
+        if given[-1] is None
+        else Scale(),
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,7 +8,7 @@ from cdcompare_baselines.ratio import Ratio
 
 # An interval is halved until its middle is predicted this well, relative to the peak. The middle
 # is then kept too, which leaves about a quarter of that error.
-_TOLERANCE = 1e-3
+_TOLERANCE = 1.6e-3
 _MOST_HALVINGS = 14
 _MOST_VALUES = 2_000_000
 

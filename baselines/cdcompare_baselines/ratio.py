@@ -4,10 +4,10 @@ import numpy as np
 
 from cdcompare.arrays import Floats
 from cdcompare.limits import refuse_above
-from cdcompare_baselines.risk import at_risk, uncensored_share
+from cdcompare_baselines.risk import at_risk, steadied, uncensored_share
 from cdcompare_baselines.scales import ScaledSample
 from cdcompare_baselines.smoother import Smoother
-from cdcompare_baselines.tally import Tally, linear_shares
+from cdcompare_baselines.tally import Tally, interpolation
 
 MAX_LATTICE_POINTS = 5_000_000
 _LEAST_POINTS, _LEAST_POINTS_WITH_COVARIATES = 4096, 256
@@ -32,14 +32,15 @@ class Ratio:
         self._jumps = method.form == "eta1" and self._uses_risk
         self._merged = (tally.opens < tally.closes)[:, None]
         points = nodes = self._smooth.nodes
-        self._to_nodes = linear_shares(tally.times, nodes).T.tocsr()
+        self._from_opens = interpolation(tally.opens, nodes).T.tocsr()
+        self._opens_to_closes = interpolation(tally.closes, nodes).T.tocsr() - self._from_opens
         # Q(y−) changes just after each time, so that a query at that time sees the left limit.
         instant = 1e-10 * (nodes[-1] - nodes[0])
         if self._jumps:
             steps = np.column_stack([tally.opens + instant / 2, tally.closes + instant]).ravel()
             points = np.union1d(nodes, steps[(steps > nodes[0]) & (steps < nodes[-1])])
-            self._from_nodes = linear_shares(points, nodes)
-            self._from_steps = linear_shares(points, np.maximum.accumulate(steps))
+            self._from_nodes = interpolation(points, nodes)
+            self._from_steps = interpolation(points, np.maximum.accumulate(steps))
         self._widening = scale.widening(points)[:, None]
         self.knots: Floats = scale.backward(points)
         self.start = rows.start_y if method.corrected or rows.wild_low.any() else -np.inf
@@ -64,12 +65,13 @@ class Ratio:
         events = self._tally.events @ weights
         if self._jumps:
             # Less than one row is at risk only where the weights in x have died away.
-            steps = np.repeat(np.maximum(self._steps(events, weights), 1), 2, axis=0)[1:-1]
-            smoothed = self._from_nodes @ self._smooth(self._to_nodes @ events)
-            rate, total = smoothed / (self._from_steps @ steps), None
+            steps = np.maximum(self._steadied(self._steps(events, weights), weights), 1)
+            smoothed = self._from_nodes @ self._smooth(self._on_nodes(events, weights, 1.0))
+            rate, total = smoothed / (self._from_steps @ np.repeat(steps, 2, axis=0)[1:-1]), None
         else:
-            increments = events / self._denominators(events, weights)
-            rate, total = self._smooth(self._to_nodes @ increments), increments.sum(axis=0)
+            factors = 1 / self._denominators(events, weights)
+            masses = self._on_nodes(events, weights, factors)
+            rate, total = self._smooth(masses), masses.sum(axis=0)
         rate /= self._widening
         if self.method.hazard:
             density, beyond = self._from_hazard(rate)
@@ -80,11 +82,10 @@ class Ratio:
     def standard_errors(self, x: Floats) -> tuple[Floats, Floats]:
         """Values of y, and at each the martingale standard error of η₂ for each row of x."""
         weights, nodes, scale = self._weights(x), self._smooth.nodes, self.rows.scales[-1]
-        denominators = self._denominators(self._tally.events @ weights, weights)
-        variances = self._to_nodes @ (self._tally.events @ weights**2 / denominators**2)
-        return scale.backward(nodes), np.sqrt(self._smooth.variance(variances)).T / scale.widening(
-            nodes
-        )
+        factors = self._denominators(self._tally.events @ weights, weights) ** -2.0
+        variances = self._on_nodes(self._tally.events @ weights**2, weights**2, factors)
+        errors = np.sqrt(self._smooth.variance(variances)).T
+        return scale.backward(nodes), errors / scale.widening(nodes)
 
     def effective_sample_sizes(self, x: Floats) -> Floats:
         """Kish's (Σw)²/Σw² for the weights at each row of x."""
@@ -95,11 +96,16 @@ class Ratio:
         scaled = self.rows.scale_design(x)
         return self.rows.weights(self._tally.cells, scaled, self.bandwidths)
 
-    def _by_slot(self, events: Floats) -> Floats:
-        if not self._merged.any():
-            return events
-        opening = self._tally.opening
-        return events[opening] + self._merged * events[opening + self._merged[:, 0]]
+    def _on_nodes(self, events: Floats, weights: Floats, factors: Floats | float) -> Floats:
+        """The weighted events, times their slots' factors, binned on the smoother's nodes."""
+        masses: Floats = self._from_opens @ (events * factors)
+        if self._merged.any():
+            masses += self._opens_to_closes @ (self._tally.closing @ weights * factors)
+        return np.maximum(masses, 0, out=masses)
+
+    def _steadied(self, risk: Floats, weights: Floats) -> Floats:
+        late = self.method.corrected and self.rows.entries.size
+        return steadied(risk, self._total(weights)) if late else risk
 
     def _total(self, weights: Floats) -> Floats:
         return (self._tally.sizes - self._tally.wild_low) @ weights
@@ -109,25 +115,24 @@ class Ratio:
         exits = self._tally.exits @ weights
         if self.method.hazard:
             return at_risk(exits)
-        share = uncensored_share(self._by_slot(events), exits, self._merged / 2)
+        share = uncensored_share(events, exits, self._merged / 2)
         return self._total(weights) * share
 
     def _denominators(self, events: Floats, weights: Floats) -> Floats:
-        """n·Q as the events at each of the tally's times meet it."""
+        """n·Q as the events in each slot meet it."""
         if not self._uses_risk:
             return self._total(weights)
         steps = self._steps(events, weights)
         met = steps[:-1]
         if self.method.hazard:
             # Events that share a slot leave one by one, unless the published formula is asked for.
-            own = self._by_slot(events)
-            others = (1 - 1 / np.maximum(self._tally.tied, 1)[:, None]) * own
-            censored = met - steps[1:] - own
+            others = (1 - 1 / np.maximum(self._tally.tied, 1)[:, None]) * events
+            censored = met - steps[1:] - events
             gone = (self._merged | self.method.corrected) * others + self._merged * censored
-            met = np.maximum(met - gone / 2, own / 2)
+            met = self._steadied(np.maximum(met - gone / 2, events / 2), weights)
         elif self._merged.any():
             met = np.where(self._merged, (met + steps[1:]) / 2, met)
-        return np.maximum(met, 1e-100)[self._tally.slot]
+        return np.maximum(met, 1e-100)
 
     def _cumulative(self, rate: Floats) -> Floats:
         cumulative = np.zeros(rate.shape)

@@ -22,3 +22,12 @@ def uncensored_share(events: Floats, exits: Floats, overlap: Floats | float = 0.
     share = np.ones((len(exits) + 1, exits.shape[1]))
     np.divide(after + overlap * events, exposed, out=share[1:], where=exposed > 0)
     return np.cumprod(share, axis=0, out=share)
+
+
+def steadied(risk: Floats, rows: Floats) -> Floats:
+    """Risk sets raised to the cube root of `rows` while they are still filling with late entries.
+
+    Otherwise a death among the first one or two to enter takes most of the mass.
+    """
+    later = np.maximum.accumulate(risk[::-1], axis=0)[::-1]
+    return np.maximum(risk, np.minimum(np.cbrt(rows), later))

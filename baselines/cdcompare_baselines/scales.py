@@ -12,8 +12,6 @@ from cdcompare.censoring.weights import censoring_weights
 from cdcompare.sample import Sample
 from cdcompare_baselines.kernels import Method
 
-# A normal sample of any size spans under 9 interquartile ranges.
-_LONG_TAILED = 12
 # Far rows keep this weight, so that a local risk set never empties before the last time.
 _LEAST_LOG_WEIGHT = -28.0
 _WHOLE_MASS = 0.98
@@ -28,14 +26,20 @@ class Scale:
 
     centre: float = 0.0
     width: float | None = None
+    quartiles: tuple[float, float] = (0.0, 0.0)
 
     @classmethod
-    def suited_to(cls, values: Floats, low: float, high: float) -> Scale:
-        """The scale for values that lie in [low, high]: their own, unless the tails are long."""
-        first, median, third = quartiles(values)
-        if first == third or high - low < _LONG_TAILED * (third - first) * (1 + 1e-9):
-            return cls()
-        return cls(median, max(2 * min(median - first, third - median), (third - first) / 4))
+    def suited_to(cls, values: Floats, span: float, long_tailed: float) -> Scale:
+        """The values' own scale, unless their `span` is `long_tailed` interquartile ranges."""
+        first, median, third = np.sort(values)[np.arange(1, 4) * values.size // 4]
+        width = max(2 * min(median - first, third - median), (third - first) / 4)
+        short = first == third or span < long_tailed * (third - first) * (1 + 1e-9)
+        return cls(median, None if short else width, (first, third))
+
+    def spread(self, scaled: Floats) -> float:
+        """A standard deviation of the scaled values that their tails cannot inflate."""
+        robust = np.ptp(self.forward(np.array(self.quartiles))) / 1.349
+        return float(min(scaled.std(), robust or np.inf)) or 1.0
 
     def forward(self, values: Any) -> Any:
         if self.width is None:
@@ -48,11 +52,6 @@ class Scale:
     def widening(self, t: Floats) -> Floats:
         """d value / dt."""
         return np.ones_like(t) if self.width is None else np.cosh(t / self.width)
-
-
-def quartiles(values: Floats) -> tuple[float, float, float]:
-    first, median, third = np.sort(values)[np.arange(1, 4) * values.size // 4]
-    return first, median, third
 
 
 class ScaledSample:
@@ -85,17 +84,21 @@ class ScaledSample:
             self.entry_times = forward(np.minimum(sample.risk_start[self.entries], high))
         self.start_y = float(low if self.wild_low.any() else start)
         self.start, self.first, self.last = forward(np.array([self.start_y, low, high]))
-        self.horizon, self.event_weights = sample.horizon, np.ones(1)
+        self.horizon = sample.horizon
+        self.event_weights: Bools | Floats = self.event
         if method.form == "nadaraya_watson" and sample.censored:
-            self.event_weights = censoring_weights(sample)
+            weights = censoring_weights(sample)
+            self.event_weights = weights * self.event
             # Where follow-up is short at some x only, the weights leave mass that has no place.
-            if (self.event_weights.sum() + self.event_weights.max()) / sample.n < _WHOLE_MASS:
+            if (weights.sum() + weights.max()) / sample.n < _WHOLE_MASS:
                 self.horizon = high
         self.closed = method.hazard or bool(np.isfinite(self.horizon))
 
     def scale_design(self, design: Floats) -> Floats:
+        if all(scale.width is None for scale in self.scales[:-1]):
+            return design
         columns = [scale.forward(v) for scale, v in zip(self.scales, design.T, strict=False)]
-        return np.reshape(columns, design.shape[::-1]).T
+        return np.column_stack(columns)
 
     def weights(self, cells: Floats, x: Floats, bandwidths: Floats) -> Floats:
         """The (cells, k) product-kernel weights at each scaled row of x. The largest is 1."""

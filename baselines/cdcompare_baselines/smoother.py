@@ -1,6 +1,7 @@
 """Kernel smoothing of masses on an even lattice, with a linear correction at its edges."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from cdcompare.arrays import Floats
 from cdcompare_baselines.kernels import Kernel
@@ -25,23 +26,30 @@ class Smoother:
         self._offsets = np.arange(-radius, radius + 1) * (spacing / bandwidth)
         self._taps = kernel.density(self._offsets) / bandwidth
         self._level, self._slope = np.ones((nodes.size, 1)), np.zeros((nodes.size, 1))
-        self._corrected = any(edges)
-        if self._corrected:
+        # The nodes that the correction changes or reads.
+        index = np.arange(nodes.size)
+        self._near = index[
+            edges[0] & (index <= 2 * radius) | edges[1] & (index[::-1] <= 2 * radius)
+        ]
+        if any(edges):
             # The boundary kernel (a2 − a1·u) K(u) / (a0·a2 − a1²), from K's moments in the range.
-            inside = np.minimum(np.arange(nodes.size), radius)
+            inside = np.minimum(index, radius)
             first = radius - inside if edges[0] else np.zeros_like(inside)
-            last = radius + inside[::-1] if edges[1] else np.full_like(inside, -1)
+            last = radius + inside[::-1] if edges[1] else np.full_like(inside, 2 * radius)
             terms = spacing * self._taps * self._offsets ** np.arange(3)[:, None]
             running = np.cumsum(terms, axis=1) - terms / 2
             a0, a1, a2 = (running[:, last] - running[:, first])[..., None]
+            a1 *= (last - first < 2 * radius)[:, None]
             self._level, self._slope = a2 / (a0 * a2 - a1**2), -a1 / (a0 * a2 - a1**2)
 
     def __call__(self, masses: Floats) -> Floats:
-        plain = _correlate(masses, self._taps)
-        if not self._corrected:
-            return plain
-        linear = self._level * plain + self._slope * _correlate(masses, self._offsets * self._taps)
-        return np.maximum(linear, _LEAST_SHARE * plain)
+        rates, near = _correlate(masses, self._taps), self._near
+        if near.size:
+            plain, tilt = rates[near], _correlate(masses[near], self._offsets * self._taps)
+            linear = self._level[near] * plain + self._slope[near] * tilt
+            rates *= self._level
+            rates[near] = np.maximum(linear, _LEAST_SHARE * plain)
+        return rates
 
     def variance(self, variances: Floats) -> Floats:
         """The variance of the rates, from that of independent masses."""
@@ -72,10 +80,15 @@ def _correlate(values: Floats, taps: Floats) -> Floats:
     columns = padded.reshape(blocks, _BLOCK, k).transpose(1, 0, 2).reshape(_BLOCK, -1)
     margin = np.zeros(2 * _BLOCK)
     band = np.concatenate([margin, taps, margin])
-    lags = margin.size + radius + np.arange(_BLOCK) - np.arange(_BLOCK)[:, None]
-    result = band[lags] @ columns
+    windows = sliding_window_view(band, _BLOCK)
+
+    def block(shift: int) -> Floats:
+        last = margin.size + radius + shift * _BLOCK
+        return windows[last : last - _BLOCK : -1].copy()
+
+    result = block(0) @ columns
     for shift in range(1, reach + 1):
-        result[:, : -shift * k] += band[lags + shift * _BLOCK] @ columns[:, shift * k :]
-        result[:, shift * k :] += band[lags - shift * _BLOCK] @ columns[:, : -shift * k]
+        result[:, : -shift * k] += block(shift) @ columns[:, shift * k :]
+        result[:, shift * k :] += block(-shift) @ columns[:, : -shift * k]
     unfolded: Floats = result.reshape(_BLOCK, blocks, k).transpose(1, 0, 2).reshape(-1, k)
     return unfolded[:size]

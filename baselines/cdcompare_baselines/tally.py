@@ -1,8 +1,10 @@
 """Events and exits counted by time and by covariate cell: all that a fit keeps of the rows."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from cdcompare.arrays import Floats, Ints
@@ -15,75 +17,125 @@ _CELLS_PER_BANDWIDTH = 12
 _EXTREME_ROWS = 64
 # The largest share of the rows still at risk that one slot may hold.
 _SLOT_SHARE, _SLOT_SHARE_WITH_COVARIATES = 1e-3, 2e-2
+_CHUNK = 1 << 15
 
 
 class Tally:
-    """Counts in slots of consecutive times. A slot is one distinct time unless there are many.
+    """Counts of shape (slots, cells). A slot is one distinct time, or a short run if they are many.
 
     A late entry counts as the exit of a row of weight −1, which gives the right risk sets.
 
     Attributes:
         cells: The scaled covariate rows to which the sample's rows are assigned.
+        sizes, wild_low: For each cell, its rows, and those among them that lay below the bulk.
         opens, closes: The first and the last time of each slot.
-        times: Those times, each once. `slot` gives the slot of each, and `opening` the reverse.
-        events: (times, cells) counts, each event shared between the two ends of its slot.
-        exits: (slots, cells) counts of events and censorings.
+        exits: The events and the censorings.
+        closing: The part of `events` at the slot's last time, if each is shared between its ends.
         tied: How many events each slot holds.
     """
 
     def __init__(self, rows: ScaledSample, bandwidths: Floats) -> None:
-        self.cells, membership = _cells(rows, bandwidths)
-        self.sizes: Floats = membership.T @ np.ones(rows.y.size)
-        self.wild_low: Floats = membership[np.flatnonzero(rows.wild_low)].sum(axis=0)
-        times = np.concatenate([rows.y, rows.entry_times])
-        order = np.argsort(times)
-        order = order[~np.append(rows.wild_low, rows.wild_low[rows.entries])[order]]
-        times, is_exit = times[order], order < rows.y.size
-        order[~is_exit] = rows.entries[order[~is_exit] - rows.y.size]
-        membership = membership[order]
+        times, order = _timeline(rows)
         bounds = _slot_bounds(times, bandwidths[-1], rows)
         self.opens, self.closes = times[bounds[:-1]], times[bounds[1:] - 1]
-        self.times = np.union1d(self.opens, self.closes)
-        self.opening = np.searchsorted(self.times, self.opens)
-        self.slot = np.searchsorted(self.opens, self.times, "right") - 1
-        signs = sparse.csr_array((np.where(is_exit, 1.0, -1.0), np.arange(times.size), bounds))
-        self.exits = _dense_if_full(signs @ membership)
-        mass = np.where(rows.event, rows.event_weights, 0)[order] * is_exit
-        events = np.flatnonzero(mass)
-        self.tied = np.diff(np.searchsorted(events, bounds))
-        shares = linear_shares(times[events], self.times, mass[events])
-        self.events = _dense_if_full(shares.T.tocsr() @ membership[events])
+        self.cells = _cells(rows, bandwidths)
+        self._dense = 32 * times.size > self.opens.size * len(self.cells)
+        ends = np.append(np.searchsorted(bounds, np.arange(0, times.size, _CHUNK)), self.opens.size)
+        chunks = [
+            self._count(rows, times, order, bounds[first : last + 1])
+            for first, last in pairwise(np.unique(ends))
+        ]
+        exits, events, closing, tied, sizes = zip(*chunks, strict=True)
+        stack = np.vstack if self._dense else sparse.vstack
+        self.exits, self.events, self.closing = stack(exits), stack(events), stack(closing)
+        self.tied: Ints = np.concatenate(tied)
+        columns, shares = _membership(rows, self.cells, np.flatnonzero(rows.wild_low))
+        self.wild_low = np.bincount(columns.ravel(), shares.ravel(), len(self.cells))
+        self.sizes: Floats = sum(sizes, self.wild_low)
+
+    def _count(
+        self, rows: ScaledSample, times: Floats, order: Ints, bounds: Ints
+    ) -> tuple[Any, Any, Any, Ints, Floats]:
+        """The counts of the slots within `bounds`, which are few enough to stay in cache."""
+        times, index = times[bounds[0] : bounds[-1]], order[bounds[0] : bounds[-1]]
+        bounds, is_exit = bounds - bounds[0], index < rows.y.size
+        index = index.copy()
+        index[~is_exit] = rows.entries[index[~is_exit] - rows.y.size]
+        columns, shares = _membership(rows, self.cells, index)
+
+        def count(mass: NDArray[Any]) -> Any:
+            values = np.repeat(mass, shares.shape[1]) * shares.ravel()
+            starts = (bounds * shares.shape[1]).astype(columns.dtype)
+            shape = (bounds.size - 1, len(self.cells))
+            counts = sparse.csr_array((values, columns.ravel(), starts), shape)
+            return counts.toarray() if self._dense else counts
+
+        mass = rows.event_weights[index] * is_exit
+        opens, lengths = times[bounds[:-1]], np.diff(bounds)
+        spans = np.maximum(times[bounds[1:] - 1] - opens, 1e-300)
+        lateness = (times - np.repeat(opens, lengths)) / np.repeat(spans, lengths)
+        tied = np.add.reduceat(mass > 0, bounds[:-1], dtype=np.intp)
+        exits = count(2.0 * is_exit - 1)
+        sizes = (exits if is_exit.all() else count(is_exit)).sum(axis=0)
+        return exits, count(mass), count(mass * lateness), tied, sizes
 
 
-def linear_shares(values: Floats, nodes: Floats, mass: Floats | float = 1.0) -> Any:
-    """A sparse (values, nodes) matrix that shares each value's mass between its two neighbours."""
-    if nodes.size == 1:
-        return sparse.csr_array(np.ones((values.size, 1)) * np.reshape(mass, (-1, 1)))
-    position = np.interp(values, nodes, np.arange(nodes.size))
-    columns, shares = np.empty((values.size, 2), dtype=np.int32), np.empty((values.size, 2))
-    columns[:, 0] = np.minimum(position, nodes.size - 2)
-    columns[:, 1] = columns[:, 0] + 1
-    shares[:, 1] = (position - columns[:, 0]) * mass
-    shares[:, 0] = mass - shares[:, 1]
-    starts = np.arange(0, shares.size + 1, 2, dtype=np.int32)
+def interpolation(values: Floats, nodes: Floats) -> Any:
+    """The sparse (values, nodes) matrix of linear interpolation. Its transpose bins linearly."""
+    columns, shares = _neighbours(values, nodes)
+    starts = np.arange(0, shares.size + 1, 2, dtype=columns.dtype)
     return sparse.csr_array((shares.ravel(), columns.ravel(), starts), (values.size, nodes.size))
 
 
-def _cells(rows: ScaledSample, bandwidths: Floats) -> tuple[Floats, Any]:
-    """The cells, and the sparse (rows, cells) matrix of each row's share in each."""
-    n, p = rows.x.shape
-    if p == 0:
-        return np.empty((1, 0)), sparse.csr_array((np.ones(n), np.zeros(n, int), np.arange(n + 1)))
-    if p > 1:
-        return rows.x, sparse.eye_array(n, format="csr")
+def _neighbours(values: Floats, nodes: Floats) -> tuple[Ints, Floats]:
+    """For each value, the nodes on either side of it, and the share of each."""
+    values = np.clip(values, nodes[0], nodes[-1])
+    # A table of even steps finds most nodes at once, many times faster than a binary search.
+    steps = values.size // 8 + 1
+    per_step = steps / (nodes[-1] - nodes[0] or 1)
+    lookup = np.searchsorted(nodes[1:], nodes[0] + np.arange(steps + 1) / per_step)
+    left = np.minimum(lookup, nodes.size - 1)[((values - nodes[0]) * per_step).astype(np.intp)]
+    following = np.append(nodes[1:], np.inf)
+    missed = np.flatnonzero(values > following[left])
+    left[missed] = np.searchsorted(nodes[1:], values[missed])
+    share = np.maximum(values - nodes[left], 0) / np.maximum(following - nodes, 1e-300)[left]
+    columns = np.stack([left, np.minimum(left + 1, nodes.size - 1)], axis=1, dtype=np.int32)
+    return columns, np.stack([1 - share, share], axis=1)
+
+
+def _timeline(rows: ScaledSample) -> tuple[Floats, Ints]:
+    """The times of the exits and then the late entries, sorted, and where each stood before."""
+    times = np.append(rows.y, rows.entry_times) if rows.entries.size else rows.y
+    order = np.argsort(times)
+    if rows.wild_low.any():
+        order = order[~np.append(rows.wild_low, rows.wild_low[rows.entries])[order]]
+    return times[order], order
+
+
+def _cells(rows: ScaledSample, bandwidths: Floats) -> Floats:
+    if rows.x.shape[1] != 1:
+        return rows.x if rows.categorical else np.empty((1, 0))
     nodes = np.unique(rows.x)
     if nodes.size > _EXACT:
         spacing = min(bandwidths[0], nodes[-1] - nodes[0]) / _CELLS_PER_BANDWIDTH
-        kept = np.diff(np.floor((nodes - nodes[0]) / spacing + 1e-6), prepend=-1) > 0
-        kept[:-1] |= np.diff(nodes) > spacing / 2
+        kept = np.append(np.diff(nodes) > spacing / 2, True)
+        kept[np.searchsorted(nodes, _lattice(nodes, spacing))] = True
         kept[:_EXTREME_ROWS] = kept[-_EXTREME_ROWS:] = True
         nodes = nodes[kept]
-    return nodes[:, None], linear_shares(rows.x[:, 0], nodes)
+    return nodes[:, None]
+
+
+def _membership(rows: ScaledSample, cells: Floats, index: Ints) -> tuple[Ints, Floats]:
+    """For each of these rows, the cells that it belongs to, and its share in each."""
+    if cells.shape[1] == 1:
+        return _neighbours(rows.x[:, 0][index], cells[:, 0])
+    return index[:, None] * bool(rows.categorical), np.ones((index.size, 1))
+
+
+def _lattice(ordered: Floats, spacing: float) -> Floats:
+    """Even steps through the values, set off so that rounded values do not fall on them."""
+    spacing = max(spacing, (ordered[-1] - ordered[0]) / (16 * ordered.size))
+    return np.arange(ordered[0] + spacing / np.e, ordered[-1], spacing).clip(max=ordered[-1])
 
 
 def _slot_bounds(times: Floats, bandwidth: float, rows: ScaledSample) -> Ints:
@@ -95,13 +147,10 @@ def _slot_bounds(times: Floats, bandwidth: float, rows: ScaledSample) -> Ints:
     share = _SLOT_SHARE_WITH_COVARIATES if rows.categorical else _SLOT_SHARE
     remaining = np.geomspace(1, n, int(np.log(n) / share)).astype(int)
     # With late entries, the risk set is small at the start too.
-    marks = times[np.append(n - remaining, remaining[: remaining.size * rows.entries.size] - 1)]
-    lattice = np.arange(times[0], times[-1], bandwidth / _CELLS_PER_BANDWIDTH)
-    cuts = np.searchsorted(times, np.append(marks, lattice))
+    marks = times[np.append(n - remaining, remaining - 1) if rows.entries.size else n - remaining]
+    cuts = np.searchsorted(
+        times, np.append(marks, _lattice(times, bandwidth / _CELLS_PER_BANDWIDTH))
+    )
     ends = np.searchsorted(times, marks, "right")
     # A mark that many rows share gets a slot to itself.
     return np.unique(np.concatenate([cuts, ends[ends > cuts[: marks.size] + 1], [0, n]]))
-
-
-def _dense_if_full(counts: Any) -> Any:
-    return counts.toarray() if 16 * counts.nnz > np.prod(counts.shape) else counts
