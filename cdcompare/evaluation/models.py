@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from cdcompare.distribution import FittedDistribution
-from cdcompare.evaluation.user_fits import as_fitted
+from cdcompare.evaluation.user_fits import accepts, as_fitted
 from cdcompare.protocol import Estimator
 from cdcompare.registry import estimator
 from cdcompare.sample import Sample
@@ -41,13 +41,15 @@ def as_estimator(model: Any) -> Estimator:
     if isinstance(model, str):
         model = estimator(model)
     if isinstance(model, type) and hasattr(model, "fit"):
+        if not accepts(model, 0):
+            raise ValueError(f"{model.__name__} needs settings. Give {model.__name__}(…).")
         model = model()
     if isinstance(model, Estimator) and type(model).__module__.partition(".")[0] in OWN_PACKAGES:
         return model
-    if isinstance(model, Estimator) or callable(model):
+    if callable(fit := getattr(model, "fit", model)) and accepts(fit, 1):
         return UserMethod(model)
     raise ValueError(
-        f"{model!r} is not a model. Give a registered name, a function of a sample, "
+        f"{model!r} is not a model. Give a registered name, a function of one sample, "
         "or an object with a fit(sample) method."
     )
 

@@ -36,17 +36,18 @@ def _formulas(result: Any, conditional: bool) -> dict[str, Callable[[Floats, Any
             f"The method returned {type(result).__name__}. Return a function density(y, x), "
             "a function from x to a scipy.stats distribution, or an object with pdf(y, x)."
         )
-    elif conditional and not _accepts(result, 2):
+    elif conditional and not accepts(result, 2):
         return {n: _FromLaw(result, n) for n in ("pdf", "cdf", "sf")}
     else:
         given = {"pdf": result}
-    takes_x = _accepts(given["pdf"], 2) if conditional else not _accepts(given["pdf"], 1)
+    takes_x = accepts(given["pdf"], 2) if conditional else not accepts(given["pdf"], 1)
     if takes_x and not type(result).__module__.startswith("scipy.stats"):
         return given
     return {name: _WithoutX(formula) for name, formula in given.items()}
 
 
-def _accepts(function: Callable[..., Any], arguments: int) -> bool:
+def accepts(function: Callable[..., Any], arguments: int) -> bool:
+    """Whether `function` can be called with this many positional arguments."""
     try:
         inspect.signature(function).bind(*range(arguments))
     except TypeError:

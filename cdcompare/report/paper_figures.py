@@ -108,6 +108,7 @@ def _surface(ax: Any, x: Floats, y: Floats, values: Floats, limits: tuple[float,
     low, high = limits
     ax.plot_surface(*grid, values, cmap="viridis", vmin=low, vmax=high, rcount=50, ccount=80)
     ax.set_zlim(limits)
+    ax.locator_params(nbins=5)
     ax.view_init(35, -25)
     ax.set_box_aspect(None, zoom=0.92)
 

@@ -91,6 +91,7 @@ def test_labels():
         ([law, law], "'law' is given twice"),
         ([], "No models"),
         ([3], "3 is not a model"),
+        ([lambda x, y: None], "a function of one sample"),
     ],
 )
 def test_bad_models_are_refused(models, message):

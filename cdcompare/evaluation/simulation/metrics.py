@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from cdcompare.arrays import Bools, Floats
-from cdcompare.covariates import within_reach
+from cdcompare.covariates import split_query
 from cdcompare.distribution import FittedDistribution, Quantity
 from cdcompare.evaluation.simulation.truth import Truth, tabulate
 from cdcompare.sample import Sample
@@ -28,9 +28,9 @@ class Trial:
     def observed(self) -> tuple[Any, Floats, float]:
         """The rows inside the box: their x, the true density there, and their share."""
         design = self.sample.design[:_EMPIRICAL_ROWS]
-        inside = within_reach(self.sample.covariates, design)
+        inside = np.ones(len(design), dtype=bool)
         if (ends := self.truth.x_range) is not None:
-            inside &= (design[:, 0] >= ends[0]) & (design[:, 0] <= ends[1])
+            inside = (design[:, 0] >= ends[0]) & (design[:, 0] <= ends[1])
         x = self.sample.decode(design[inside])
         rows = 1 if x is None else int(inside.sum())
         return x, tabulate(self.truth.scenario.pdf, self.truth.y, x, rows), float(inside.mean())
@@ -40,11 +40,13 @@ class Estimate:
     """One fit on the grid. Each curve is evaluated once, and only if a metric asks for it.
 
     Outside the range that the fit speaks for, its density and hazard count as 0, and its survival
-    stays level. Inside that range, a value that is not finite is a failure.
+    stays level. An x far from a small sample is read at the nearest x that the fit answers for.
+    Any other value that is not finite is a failure.
     """
 
     def __init__(self, fit: FittedDistribution, trial: Trial) -> None:
         self.fit, self.trial, self.truth = fit, trial, trial.truth
+        self.x = self._within_reach(self.truth.x)
         self.outside: Bools = (self.truth.y < fit.start) | (self.truth.y > fit.horizon)
 
     @cached_property
@@ -62,7 +64,7 @@ class Estimate:
 
     @cached_property
     def hazard(self) -> Floats:
-        table = tabulate(self.fit.hazard, self.truth.y, self.truth.x, len(self.survival))
+        table = tabulate(self.fit.hazard, self.truth.y, self.x, len(self.survival))
         # A fit with no mass left has no hazard.
         silent = self.outside | (self.survival <= 0) | ~self.truth.followed
         return _finite("hazard", table, silent)
@@ -82,7 +84,7 @@ class Estimate:
         x, density, share = self.trial.observed
         if not share:
             return 0.0
-        table = tabulate(self.fit.pdf, self.truth.y, x, len(density))
+        table = tabulate(self.fit.pdf, self.truth.y, self._within_reach(x), len(density))
         squares = (_finite("density", table, self.outside) - density) ** 2
         return float(share * np.ptp(self.truth.y_range) * squares.mean())
 
@@ -96,9 +98,8 @@ class Estimate:
     def coverage(self, level: float, seed: int) -> dict[str, float]:
         """For each curve, the share of central cells whose band holds the truth, and its width."""
         truth, found = self.truth, {}
-        bands = self.fit.intervals(
-            list(CURVES.values()), truth.y[:, None], truth.x, level, seed=seed
-        )
+        y = np.broadcast_to(truth.y, truth.followed.shape).T
+        bands = self.fit.intervals(list(CURVES.values()), y, self.x, level, seed=seed)
         for curve, quantity in CURVES.items():
             lower, upper = (end.T[truth.central] for end in bands[quantity])
             true, widths = truth.curves[quantity][truth.central], upper - lower
@@ -106,8 +107,15 @@ class Estimate:
             found[f"{curve}_band_width"] = _mean(widths[~np.isnan(widths)])
         return found
 
+    def _within_reach(self, x: Any) -> Any:
+        covariates = self.fit.data.covariates
+        if not covariates:
+            return None
+        columns = zip(covariates, split_query(covariates, x), strict=True)
+        return {c.name: values if c.levels else np.clip(values, *c.reach) for c, values in columns}
+
     def _table(self, curve: str, formula: Any) -> Floats:
-        table = tabulate(formula, self.truth.y, self.truth.x, len(self.truth.followed))
+        table = tabulate(formula, self.truth.y, self.x, len(self.truth.followed))
         return _finite(curve, table, self.outside)
 
 

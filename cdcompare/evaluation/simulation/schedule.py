@@ -53,10 +53,12 @@ class Schedule:
         left = {cell: fits for cell in self.cells if (fits := self._fits_left(cell))}
         total = len(self.tallies) * self.design.replicates
         done = f"{total - sum(left.values()):,} of {total:,} fits"
-        if not left or not all(self._paces[cell] for cell in left):
+        paces = {cell: self._pace(cell) for cell in self.cells if self._paces[cell]}
+        if not left or not paces:
             return done
-        seconds = sum(fits * self._pace(cell) for cell, fits in left.items()) / self.workers
-        return f"{done}, about {_duration(seconds)} left"
+        slowest = max(paces.values())
+        seconds = sum(fits * paces.get(cell, slowest) for cell, fits in left.items())
+        return f"{done}, about {_duration(seconds / self.workers)} left"
 
     def _fits_left(self, cell: Cell) -> int:
         return sum(self.design.replicates - count for count in self._counts(cell).values())
@@ -80,7 +82,9 @@ class Schedule:
             models = {k: model for k, model in design.models.items() if counts[k] <= first}
             # A batch stops where a model that is further on joins in.
             joins = [count for count in counts.values() if count > first]
-            stop = min(first + max(int(fits / len(models)), 1), design.replicates, *joins)
+            # Batches start small and double, so that a short study also spreads over the workers.
+            size = max(min(int(fits / len(models)), first), 1)
+            stop = min(first + size, design.replicates, *joins)
             yield Batch(label, design.truths[label], n, range(first, stop), models, design.settings)
             first = stop
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from pickle import PicklingError
 from typing import Any
 
 import joblib
@@ -36,7 +37,17 @@ def pool(workers: Any) -> Iterator[Run]:
             worker_count(workers), return_as="generator", batch_size=1, max_nbytes=None
         ) as parallel,
     ):
-        yield lambda batches: parallel(joblib.delayed(batch.run)() for batch in batches)
+        yield lambda batches: _on_machine(parallel, batches)
+
+
+def _on_machine(parallel: Any, batches: Sequence[Batch]) -> Iterator[Any]:
+    try:
+        yield from parallel(joblib.delayed(batch.run)() for batch in batches)
+    except PicklingError as error:
+        raise ValueError(
+            "A model or scenario holds something that cannot be sent to workers, such as an open "
+            "file or a lock. Make it inside the function, or use workers=1."
+        ) from error
 
 
 def _on_cluster(client: Any, batches: Sequence[Batch]) -> Iterator[Any]:
