@@ -70,7 +70,8 @@ def is_table(source: Any) -> bool:
 
 def read_column(source: Any, role: str, name: str | None = None) -> Column:
     own_name = getattr(source, "name", None)
-    name = name or (role if own_name is None else str(own_name))
+    if name is None:
+        name = role if own_name is None else str(own_name)
     if np.ndim(source) != 1:
         raise ValueError(f"{role} must be one column of values, not shape {np.shape(source)}.")
     if hasattr(source, "dims"):

@@ -15,6 +15,7 @@ from cdcompare.covariates import Covariate, describe
 from cdcompare.spread import bulk_range, rounding_step
 
 _OPEN_MASS = 0.05
+_LAST_ROWS = 1000
 
 
 class Sample:
@@ -128,9 +129,12 @@ class Sample:
             return last
         if not self.censored:
             return np.inf
-        # Kaplan–Meier falls to zero at a last event however few rows are left, so add one row.
-        curve = kaplan_meier(self)
-        return last if curve.before(last) / (curve.at_risk[-1] + 1) > _OPEN_MASS else np.inf
+        # The curve of the last rows alone lies above the whole one, and mostly settles the matter.
+        if self.n > 10 * _LAST_ROWS:
+            latest = self.take(self.y >= np.partition(self.y, -_LAST_ROWS)[-_LAST_ROWS])
+            if _mass_left(latest) <= _OPEN_MASS:
+                return np.inf
+        return last if _mass_left(self) > _OPEN_MASS else np.inf
 
     @cached_property
     def risk_start(self) -> Floats | None:
@@ -172,6 +176,12 @@ class Sample:
         if self.dropped:
             parts.append(f"{self.dropped:,} incomplete rows dropped")
         return f"Sample({', '.join(parts)})"
+
+
+def _mass_left(sample: Sample) -> float:
+    """Kaplan–Meier after a last event, given one more row. Without it the curve is always 0."""
+    curve = kaplan_meier(sample)
+    return float(curve.before(curve.times[-1]) / (curve.at_risk[-1] + 1))
 
 
 def _event_flags(status: Column, event_value: Any) -> tuple[Bools, tuple[Any, ...]]:

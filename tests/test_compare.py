@@ -66,12 +66,17 @@ def test_bands_are_those_of_the_fit_and_say_their_kind():
 
 
 def test_without_replicates_only_formula_bands_are_made():
-    result = cdc.compare(
-        COHORT, [Exponential, "spline_hazard"], x=0.5, y=1, level=0.9, replicates=0
-    )
-    survival = result.sel(quantity="survival").squeeze()
-    assert survival["band_kind"][0] == "none"
-    assert survival["lower"][1] < survival["survival"][1] < survival["upper"][1]
+    class WithFormula(KnownLaw):
+        def band_kind(self, quantity):
+            return "analytic" if quantity == "sf" else "bootstrap"
+
+        def _band(self, quantity, y, x, level):
+            return self._sf(y, x)[..., None] + [-0.1, 0.1]
+
+    fit = WithFormula(COHORT, law, Exponential())
+    result = cdc.compare(COHORT, fit, level=0.9, replicates=0).squeeze()
+    assert result["band_kind"].values.tolist() == ["none", "analytic", "none"]
+    assert_allclose(result["upper"].sel(quantity="survival"), result["survival"] + 0.1)
 
 
 def test_profiles_vary_one_covariate_and_hold_the_others_typical():

@@ -168,7 +168,7 @@ def _identity(name: str, ours: Floats, theirs: Floats, reference: str) -> _Check
 
 def _dependence(data: Sample) -> _Check:
     p = float(censoring_dependence(data).p_value)
-    detail = f"No sign that censoring depends on x (p = {p:.2g})."
+    detail = f"Censoring is taken not to depend on x (p = {p:.2g}, above {_DEPENDENCE_LEVEL})."
     if p < _DEPENDENCE_LEVEL:
         shown = f"= {p:.1g}" if p >= 1e-10 else "< 1e-10"
         detail = f"Censoring depends on x (p {shown}), so methods with pooled weights are biased."

@@ -13,13 +13,17 @@ import pandas as pd
 TEXT = pd.StringDtype("pyarrow")
 # "None" is not among them: it is a common name for a category.
 _MISSING = ("", ".", "na", "n/a", "nan", "nat", "null", "#n/a", "<na>")
-_SPACES = " '’\u00a0\u202f"
+_BLOCK = 50_000
 _AMOUNT = r"[$€£]?[-+−]?[\d.,]*\d\s*\D*"
 
 
+def _grouping(mark: str) -> str:
+    """The characters that may set off thousands, given the decimal mark."""
+    return " '’\u00a0\u202f,.".replace(mark, "")
+
+
 def _number_pattern(mark: str) -> str:
-    group = _SPACES + (",.".replace(mark, ""))
-    whole = rf"(\d+|[1-9]\d{{0,2}}([{group}]\d{{3}})+)"
+    whole = rf"(\d+|[1-9]\d{{0,2}}([{_grouping(mark)}]\d{{3}})+)"
     return rf"([-+−]?({whole}([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d+)?|[-+]?(?i:inf|infinity))"
 
 
@@ -111,9 +115,9 @@ class CellReader:
                 return _floats(column)
         text = self.text(column)
         mark = self._decimal_mark(text.dropna(), mend)
-        grouping = _SPACES + ",.".replace(mark, "")
-        text = text.str.replace(f"[{grouping}]", "", regex=True)
-        return _floats(text.str.replace(mark, ".").str.replace("−", "-"))
+        # In blocks, since each replacement copies the text.
+        blocks = (text.iloc[first : first + _BLOCK] for first in range(0, len(text) + 1, _BLOCK))
+        return pd.concat([_floats(_in_plain_notation(block, mark)) for block in blocks])
 
     def _decimal_mark(self, text: pd.Series, mend: str) -> str:
         """The one mark under which every cell is a number."""
@@ -140,6 +144,11 @@ class CellReader:
                 "Name the decimal mark with decimal='.' or decimal=','.",
             )
         return usual
+
+
+def _in_plain_notation(text: pd.Series, mark: str) -> pd.Series:
+    ungrouped = text.str.replace(f"[{_grouping(mark)}]", "", regex=True)
+    return ungrouped.str.replace(mark, ".").str.replace("−", "-")
 
 
 def _floats(text: pd.Series) -> pd.Series:

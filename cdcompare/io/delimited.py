@@ -34,10 +34,11 @@ def read_delimited(
     try:
         with TextIOWrapper(pa.input_stream(path), encoding) as file:
             layout = _find_layout(list(islice(file, ROWS_SEARCHED)), names, sep or _SEPARATORS)
-        return _read_rows(path, layout, names, encoding), layout.sep
+        sep = layout.sep if len(layout.header) > 1 else sep or ","
+        return _read_rows(path, layout, names, encoding), sep
     except LookupError:
         raise ValueError(f"{encoding!r} is not a text encoding. Try encoding='cp1252'.") from None
-    except (UnicodeError, pa.ArrowInvalid, csv.Error) as error:
+    except (UnicodeError, pa.ArrowInvalid, csv.Error, OSError) as error:
         if not isinstance(error, UnicodeError) and "UTF8" not in str(error):
             raise ValueError(f"{path.name} cannot be read as CSV: {error}") from None
         raise ValueError(

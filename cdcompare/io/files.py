@@ -78,7 +78,7 @@ def _read_workbook(path: Path, names: Sequence[str], sheet: str | None) -> pd.Da
     }
     if not likeness:
         raise ValueError(f"Too few rows: {path.name} is empty.")
-    complete = dict.fromkeys(place[0] for place, (n, _) in likeness.items() if n == len(names))
+    complete = dict.fromkeys(place[0] for place, (n, *_) in likeness.items() if n == len(names))
     if len(complete) > 1:
         raise ValueError(
             f"The sheets {', '.join(map(repr, complete))} all have these columns. "

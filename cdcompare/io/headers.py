@@ -12,10 +12,15 @@ from cdcompare.registry import suggest
 ROWS_SEARCHED = 100
 
 
-def header_likeness(row: Sequence[Any], names: Sequence[str]) -> tuple[int, int]:
-    """How many of `names` a row holds, and how many words. The header is the row with the most."""
+def header_likeness(row: Sequence[Any], names: Sequence[str]) -> tuple[int, int, int]:
+    """How many of `names` a row holds as cells and within cells, and how many words it holds.
+
+    The header is the row with the most. The later counts find it when the names are wrong.
+    """
+    wanted, cells = {*map(_fold, names)}, {*map(_fold, row)}
     words = [cell for cell in row if isinstance(cell, str) and any(map(str.isalpha, cell))]
-    return len({*map(_fold, names)} & {*map(_fold, row)}), len(words)
+    within = sum(any(name in cell for cell in cells) for name in wanted)
+    return len(wanted & cells), within, len(words)
 
 
 def column_positions(header: Sequence[Any], names: Sequence[str]) -> list[int]:

@@ -164,3 +164,9 @@ def test_repr_and_pickle_keep_what_a_user_needs():
         "Sample(4 rows, 2 events, y='days', x=['age'], censored codes=[1], "
         "1 incomplete rows dropped)"
     )
+
+
+@pytest.mark.parametrize(("every", "horizon"), [(2, np.inf), (3000, 20_000)])
+def test_the_horizon_of_a_long_sample_follows_the_same_rule(every, horizon):
+    y = np.arange(1, 20_001)
+    assert Sample(y=y, event=(y.max() - y) % every == 0).horizon == horizon

@@ -1,0 +1,334 @@
+"""A table as people save or type it gives the clean table's sample, or an error that says why."""
+
+import gzip
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+
+import cdcompare as cdc
+
+TABLE = pd.DataFrame(
+    {
+        "id": [1, 2, 3, 4],
+        "age": [61.5, 70.25, 48.0, 55.75],
+        "time": [306, 1010, 5, 455],
+        "status": ["dead", "alive", "dead", "dead"],
+        "arm": ["None", "Drug A", "Drug A", "None"],
+        "note": ["", "moved, twice", "", "é"],
+    }
+)
+CLEAN = TABLE.to_csv(index=False)
+HEADER, ROWS = CLEAN.split("\n", 1)
+COLUMNS = {"x": ["age", "arm"], "y": "time", "event": "status", "event_value": "dead"}
+
+
+def assert_is_the_table(sample):
+    assert sample.y.tolist() == TABLE["time"].tolist()
+    assert sample.event.tolist() == [True, False, True, True]
+    assert {name: list(values) for name, values in sample.x.items()} == TABLE[
+        ["age", "arm"]
+    ].to_dict("list")
+    assert (sample.y_name, sample.dropped) == ("time", 0)
+
+
+@pytest.fixture
+def read(tmp_path):
+    def from_text(text, **options):
+        path = tmp_path / "cohort.csv"
+        path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        return cdc.read_table(
+            path, **(options if options.keys() & {"y", "start"} else COLUMNS | options)
+        )
+
+    return from_text
+
+
+SAVED_FORMS = {
+    "clean": CLEAN,
+    "byte-order mark": "\ufeff" + TABLE.drop(columns="id").to_csv(index=False, quoting=1),
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "no last line end": CLEAN.rstrip(),
+    "tabs": TABLE.to_csv(sep="\t"),
+    "semicolons": TABLE.to_csv(sep=";"),
+    "decimal commas": TABLE.to_csv(sep=";", decimal=","),
+    "quoted decimal commas": TABLE.to_csv(decimal=","),
+    "thousands": TABLE.to_csv(sep=";", decimal=",").replace("1010", "1.010,0"),
+    "thousands spaces": CLEAN.replace("1010", "1\u00a0010"),
+    "title": f"Time, by age\n\n{CLEAN}",
+    "title that is a name": f"Time,,,,,\n,,,,,\n{CLEAN}",
+    "sep line": "sep=;\n" + TABLE.to_csv(sep=";"),
+    "empty rows": f"{HEADER}\n\n  \n,,,,,\n{ROWS},,\n\n",
+    "names": f" ID, Age ,TIME,Sta_tus ,arm,note\n{ROWS}",
+    "status words": CLEAN.replace("dead", " Dead. ", 1).replace("alive", "ALIVE"),
+    "spaces after commas": TABLE.drop(columns="note").to_csv(quoting=1).replace(",", ", "),
+    "trailing separator": HEADER + "\n" + ROWS.replace("\n", ",\n"),
+    "trailing separator in the header": f"{HEADER},\n{ROWS}",
+    "row names of R": TABLE.to_csv(sep="\t", index_label=False),
+    "line break in a cell": CLEAN.replace("moved, twice", "moved,\nagain\nand again"),
+}
+
+
+@pytest.mark.parametrize("form", SAVED_FORMS)
+def test_a_saved_form_gives_the_clean_sample(read, form):
+    assert_is_the_table(read(SAVED_FORMS[form]))
+
+
+@pytest.mark.parametrize(
+    ("text", "message", "mend"),
+    [
+        (CLEAN.encode("cp1252"), "not UTF-8.*encoding=", {"encoding": "cp1252"}),
+        (CLEAN.encode("utf-16"), "not UTF-8.*utf-16", {"encoding": "utf-16"}),
+        (CLEAN.replace("1010", '"1,010"'), "'1,010' in row 3.*decimal=", {"decimal": "."}),
+        (
+            TABLE.to_csv(sep=";", decimal=",").replace("1010", "1.010"),
+            "ambiguous",
+            {"decimal": ","},
+        ),
+        (TABLE.to_csv(sep=" "), "no column 'time'.*sep=", {"sep": " "}),
+    ],
+)
+def test_an_ambiguous_file_names_the_option_that_settles_it(read, text, message, mend):
+    with pytest.raises(ValueError, match=message):
+        read(text)
+    assert_is_the_table(read(text, **mend))
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        ("", {}, "empty"),
+        (HEADER, {}, "no data"),
+        (CLEAN, {"x": "agee"}, "no column 'agee'. Did you mean 'age'"),
+        (f"A title\n{CLEAN}", {"y": "tiem"}, "Did you mean 'time'"),
+        (CLEAN.replace("id", "time"), {}, "Columns 1 and 3 are both called 'time'"),
+        (CLEAN.replace("70.25", "70,25"), {}, "Row 3 .* 7 field"),
+        (CLEAN.replace("3,48.0", "48.0"), {}, "Row 4 .* 5 field"),
+        (
+            CLEAN.replace("None,\n", 'None,"5 ft\n', 1).replace('"moved, twice"', ""),
+            {},
+            "quote is left open",
+        ),
+        (f"Title\n\n{HEADER}\n \n\n{ROWS}".replace("455", "?"), {}, r"'\?' in row 9.*missing="),
+        (CLEAN.replace("70.25", "70 y"), {}, "'age' .* not a number: '70 y'.*categorical="),
+        (CLEAN.replace("1010", "NA"), {}, r"'time' is missing \(NaN\) in 1 row \(row 3\)"),
+        (CLEAN + "5,,,,,\n", {}, r"missing \(NaN\) in 1 row \(row 6\)"),
+        (CLEAN.replace("Drug A", "drug a", 1), {}, "differ only in letter case"),
+        (CLEAN, {"event_value": "died"}, "never equals the event_value 'died'"),
+        ("t\n" + "".join(f"{t}\n" for t in [*range(1, 21), 210]), {"y": "t"}, "total"),
+        (CLEAN, {"x": ["age", "age"]}, "'age' is duplicated"),
+        (CLEAN, {"x": "time"}, "another role"),
+        (CLEAN, {"categorical": "id"}, "not among x"),
+        (CLEAN, {"y": "time", "start": "id"}, "either with y"),
+        (CLEAN, {"encoding": "klingon"}, "not a text encoding"),
+        (CLEAN, {"sep": ";;"}, "one character"),
+        (CLEAN, {"decimal": ";"}, "decimal mark"),
+        (CLEAN, {"sheet": "Data"}, "not a workbook"),
+    ],
+)
+def test_a_fault_is_named_with_its_place(read, text, options, message):
+    with pytest.raises(ValueError, match=message):
+        read(text, **options)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("t\n1,5\n2,25\n", [1.5, 2.25]),
+        ("t\n1.500\n2.250\n", [1.5, 2.25]),
+        ("t\n1.125\n2\n", [1.125, 2]),
+        ("i;t\n1;1,500\n2;2,250\n", [1.5, 2.25]),
+        ("i,t\n1,1.125\n2,2\n", [1.125, 2]),
+        ("i;t\n1;−1,5e2\n2;+,5\n", [-150, 0.5]),
+        ("i,t\n1,0.30000000000000004\n2,1e-320\n", [0.1 + 0.2, 1e-320]),
+    ],
+)
+def test_numbers_are_read_exactly(read, text, expected):
+    assert read(text, y="t").y.tolist() == expected
+
+
+def test_rows_keep_their_numbers_through_a_long_file(read):
+    rows = "".join(f"{t % 97},{'-' * 100}\n" for t in range(50_000))
+    with pytest.raises(ValueError, match="'oops' in row 50003"):
+        read(f"t,note\n \n{rows}oops,\n", y="t")
+    with pytest.raises(ValueError, match="not UTF-8"):
+        read(f"t,note\n{rows}1,é\n".encode("cp1252"), y="t")
+
+
+def test_codes_for_a_missing_value_can_be_named(read):
+    text = "t,x\n1,-99\n2,5\n?,6\n4,-99.0\n5,7\n"
+    sample = read(text, y="t", x="x", missing=[-99, "?"], dropna=True)
+    assert (sample.y.tolist(), sample.dropped) == ([2, 5], 3)
+
+
+def test_declared_categories_are_taken_as_they_are(read):
+    text = "t,grade,gene\n1,10,AA\n2,2,Aa\n3,2.0,aa\n4,1,AA\n"
+    sample = read(text, y="t", x=["grade", "gene"], categorical=["grade", "gene"])
+    assert [c.levels for c in sample.covariates] == [(1, 2, 10), ("AA", "Aa", "aa")]
+
+
+@pytest.mark.parametrize(
+    ("codes", "event_value"),
+    [
+        ("TRUE False true", None),
+        ("true false true", 1),
+        ("1.0 0.0 1.0", None),
+        ("2 1 2", "2"),
+        ("0 1 0", 0),
+        ("D A D", "d"),
+        ("relapse well death", ["Relapse", "death"]),
+    ],
+)
+def test_status_codes(read, codes, event_value):
+    text = "t,e\n" + "".join(f"{t},{code}\n" for t, code in enumerate(codes.split()))
+    assert read(text, y="t", event="e", event_value=event_value).event.tolist() == [1, 0, 1]
+
+
+def write_workbook(path, sheets):
+    with pd.ExcelWriter(path) as book:
+        for name, table in sheets.items():
+            table.to_excel(book, sheet_name=name, index=False, startrow=2, startcol=1)
+            book.sheets[name]["A1"] = "A title"
+
+
+WRITERS = {
+    "a.XLSX": lambda table, path: table.to_excel(path, engine="openpyxl"),
+    "notes.xlsx": lambda table, path: write_workbook(path, {"Notes": table[["id"]], "Data": table}),
+    "text.xlsx": lambda table, path: table.astype(object).replace(61.5, "61,5").to_excel(path),
+    "a.parquet": lambda table, path: table.to_parquet(path),
+    "indexed.parquet": lambda table, path: table.set_index("time").to_parquet(path),
+    "a.dta": lambda table, path: table.astype({"status": "category"}).to_stata(path, version=118),
+    "a.csv.gz": lambda table, path: path.write_bytes(gzip.compress(table.to_csv().encode())),
+}
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_every_format_gives_the_same_sample(tmp_path, name):
+    WRITERS[name](TABLE, tmp_path / name)
+    assert_is_the_table(cdc.read_table(tmp_path / name, **COLUMNS))
+
+
+@pytest.mark.parametrize("name", ["a.xlsx", "a.parquet", "a.dta", "a.csv.gz"])
+def test_a_missing_or_damaged_file_is_named(tmp_path, name):
+    with pytest.raises(ValueError, match="no file"):
+        cdc.read_table(tmp_path / name, **COLUMNS)
+    (tmp_path / name).write_text(CLEAN)
+    with pytest.raises(ValueError, match=f"{name} cannot be read"):
+        cdc.read_table(tmp_path / name, **COLUMNS)
+
+
+def test_two_sheets_that_fit_need_a_choice(tmp_path):
+    write_workbook(
+        path := tmp_path / "a.xlsx", {"Old": TABLE.assign(time=[1, 2, "?", 4]), "New": TABLE}
+    )
+    for sheet, message in [
+        (None, "'Old', 'New' all have"),
+        ("new", "mean 'New'"),
+        ("Old", "row 6"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            cdc.read_table(path, sheet=sheet, **COLUMNS)
+    assert_is_the_table(cdc.read_table(path, sheet="New", **COLUMNS))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda table: table,
+        lambda table: table.astype(str),
+        lambda table: table.astype(object),
+        lambda table: table.convert_dtypes(),
+        lambda table: table.convert_dtypes(dtype_backend="pyarrow"),
+        lambda table: table.astype({"time": "category", "status": "category", "arm": "category"}),
+        lambda table: table.assign(time=pd.to_timedelta(table["time"], "D")),
+        lambda table: table.reindex([0, 1, 9, 2, 3]).set_axis(list("aabbc")),
+        lambda table: table.to_dict("list"),
+    ],
+)
+def test_a_data_frame_of_any_types_is_read_and_left_as_it_was(change):
+    table = change(TABLE)
+    assert_is_the_table(cdc.read_table(table, **COLUMNS))
+    assert pd.DataFrame(table).equals(pd.DataFrame(change(TABLE)))
+
+
+def test_a_categorical_column_keeps_its_order():
+    table = TABLE.assign(arm=pd.Categorical(TABLE["arm"], ["None", "Drug A"]))
+    assert cdc.read_table(table, **COLUMNS).covariates[1].levels == ("None", "Drug A")
+
+
+START = pd.to_datetime(["2019-03-02", "1999-12-01", "2020-02-28", "2021-10-05"])
+END = START + pd.to_timedelta(TABLE["time"].to_numpy(), "D")
+SPAN = {"start": "from", "end": "to"}
+
+
+def dated(start_format, end_format=None):
+    columns = {"from": START.strftime(start_format), "to": END.strftime(end_format or start_format)}
+    return pd.DataFrame(columns).to_csv(index=False)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        *["%Y-%m-%d", "%Y/%m/%d", "%Y%m%d", "%Y-%m-%dT09:30:00+01:00", "%d/%m/%Y", "%m/%d/%Y"],
+        *["%d.%m.%Y 14:05", "%m/%d/%Y 2:05 PM", "%d %b %Y", "%d%b%Y", "%B %d, %Y"],
+    ],
+)
+def test_dates_that_show_their_order_give_days(read, form):
+    assert_array_equal(read(dated(form), **SPAN).y, TABLE["time"])
+
+
+@pytest.mark.parametrize(
+    ("text", "order", "days"),
+    [
+        ("from,to\n01/02/2021,01/03/2021\n01/02/2021,02/02/2021\n", "dmy", [28, 1]),
+        ("from,to\n01/02/2021,01/03/2021\n01/02/2021,02/02/2021\n", "mdy", [1, 31]),
+        (dated("%d/%m/%y"), "dmy", TABLE["time"]),
+        (dated("%d-%b-%y"), "dmy", TABLE["time"]),
+        (dated("%y-%m-%d"), "ymd", TABLE["time"]),
+    ],
+)
+def test_the_order_of_a_date_is_never_guessed(read, text, order, days):
+    with pytest.raises(ValueError, match=r"ambiguous.*date_order="):
+        read(text, **SPAN)
+    assert_array_equal(read(text, date_order=order, **SPAN).y, days)
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        (
+            dated("%Y-%m-%d").replace("2020-02-28", "2020-02-30"),
+            {},
+            "not a date: '2020-02-30' in row 4",
+        ),
+        (dated("%Y-%m-%d").replace("2020-02-28", "spring"), {}, "not a date: 'spring'"),
+        (dated("%Y-%m-%d").replace("2020-02-28", "2020-02-28 ?"), {}, "not a date"),
+        (dated("%Y-%m-%d").replace("2020-02-28", ""), {}, "'from' is missing"),
+        (dated("%Y-%m-%d").replace("2020-02-28", "2022-02-28"), {}, "'to' is before 'from'"),
+        (dated("%d/%m/%Y"), {"date_order": "mdy"}, "not a date"),
+        (dated("%d/%m/%Y"), {"date_order": "day"}, "Unknown date order"),
+        (dated("%Y-%m-%d", "%j"), {}, "'from' holds dates and 'to' holds numbers"),
+        ("from,to,in\n50,60,2\n51,70,3\n", {"entry": "in"}, "same clock"),
+    ],
+)
+def test_a_bad_span_is_named(read, text, options, message):
+    with pytest.raises(ValueError, match=message):
+        read(text, **SPAN, **options)
+
+
+@pytest.mark.parametrize(
+    "typed", [lambda d: d, lambda d: d.date, lambda d: d.tz_localize("Europe/Paris")]
+)
+def test_typed_dates_give_whole_days_and_entry_counts_from_the_start(typed):
+    joined = START + pd.to_timedelta([-30, 0, 2, 400], "D")
+    table = pd.DataFrame({"from": typed(START), "to": typed(END), "in": typed(joined)})
+    sample = cdc.read_table(table, entry="in", **SPAN)
+    assert_array_equal([sample.y, sample.entry], [TABLE["time"], [0, 0, 2, 400]])
+    assert sample.y_name == "to − from (days)"
+
+
+def test_equal_spans_of_numbers_are_tied(read):
+    sample = read("from,to\n2000.1,2001.3\n1990.7,1991.9\n1995,1997\n", **SPAN)
+    assert np.unique(sample.y).tolist() == [1.2, 2]
