@@ -94,7 +94,7 @@ class CoarseSample:
         weights = relative_weights(logs)
         events = self.events @ weights
         exposure = self.exposure(events, self.exits @ weights)
-        if self.method.corrected and self.rows.entries.size:
+        if self.rows.steadies:
             exposure = steadied(exposure, self.sizes @ weights)
         return weights, events, np.maximum(exposure, 1)
 

@@ -12,7 +12,8 @@ _LEAST_AT_RISK = 10
 # The first and last events say little about bias, since Greenwood's error vanishes there.
 _ENDS = 0.05
 # Added to the estimate, as a share of its typical value, so that one stray row cannot decide.
-_DEFENCE = 0.05
+# With no covariate more is added, or the places where the target is near zero would decide.
+_DEFENCE, _DEFENCE_ALONE = 0.05, 1.0
 
 
 class CrossValidation:
@@ -31,7 +32,7 @@ class CrossValidation:
             exposure = pooled * (coarse.sizes / (coarse.sizes @ weights))
         self._exposure = exposure * coarse.widths
         typical = np.vdot(coarse.events, coarse.estimate(pilot)) / max(coarse.events.sum(), 1)
-        self._floor = _DEFENCE * typical or 1.0
+        self._floor = (_DEFENCE if coarse.rows.categorical else _DEFENCE_ALONE) * typical or 1.0
         self._with_events = np.nonzero(coarse.events)
 
     def __call__(self, bandwidths: Floats) -> float:
@@ -69,6 +70,9 @@ class Discrepancy:
         )
         seen = np.cumsum(events, axis=0)
         inner = np.minimum(seen, seen[-1] - seen + events) >= np.maximum(_ENDS * seen[-1], 5)
+        if not coarse.rows.categorical:
+            # All the rows at once would be a far stricter test than a third of them.
+            self._corridor *= np.sqrt(3)
         self._judged = inner & (risk >= _LEAST_AT_RISK) & (self._curve > 0)
         jumps = self._curve * (coarse.heaped @ bands) / risk
         self._heaps = jumps * (jumps > self._corridor)

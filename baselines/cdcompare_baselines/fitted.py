@@ -26,7 +26,8 @@ class KernelFit(TabulatedDistribution):
     """A kernel estimate. `chosen` says which of its bandwidths came from the data."""
 
     def __init__(self, ratio: Ratio, estimator: Estimator | None, chosen: Bools) -> None:
-        super().__init__(ratio.rows.sample, estimator, start=ratio.start, horizon=ratio.horizon)
+        support = ratio.support
+        super().__init__(ratio.rows.sample, estimator, start=support.start, horizon=support.horizon)
         self._ratio, self._chosen = ratio, chosen
         self._rows_at_once = ratio.rows_at_once
 
@@ -74,7 +75,7 @@ class KernelFit(TabulatedDistribution):
         return float(np.median([self._ratio.effective_sample_sizes(x[None]) for x in typical]))
 
     def _curves(self, x: Floats) -> Curves:
-        return Curves(self._ratio.knots, *self._ratio.distributions(x))
+        return Curves(self._ratio.support.knots, *self._ratio.distributions(x))
 
     @cached_property
     def _refined(self) -> tuple[Floats, Curves] | None:
@@ -122,7 +123,8 @@ class KernelFit(TabulatedDistribution):
         errors = np.empty(y.shape)
         for first in range(0, len(x), self._rows_at_once):
             block = slice(first, first + self._rows_at_once)
-            knots, table = self._ratio.standard_errors(x[block])
+            table = self._ratio.standard_errors(x[block])
+            knots = self._ratio.support.knots[: table.shape[1]]
             errors[block] = [np.interp(v, knots, e) for v, e in zip(y[block], table, strict=True)]
         return errors
 

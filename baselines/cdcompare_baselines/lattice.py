@@ -17,7 +17,7 @@ def refined_lattice(ratio: Ratio, insist: bool) -> tuple[Floats, Curves] | None:
     """The lattice and its curves. If that is too large, a coarser one if `insist`, or else None."""
     if ratio.rows.categorical != [False]:
         return None
-    scale, most = ratio.rows.scales[0], _MOST_VALUES // ratio.knots.size
+    scale, most = ratio.rows.scales[0], _MOST_VALUES // ratio.support.knots.size
     low, high = scale.forward(np.array(ratio.rows.sample.covariates[0].reach))
     count = int((high - low) / ratio.bandwidths[0] + 1e-6) + 9
     if count > most and not insist:
@@ -46,7 +46,7 @@ def refined_lattice(ratio: Ratio, insist: bool) -> tuple[Floats, Curves] | None:
     nodes = np.concatenate(all_nodes)
     order = np.argsort(nodes)
     table = np.concatenate(tables)[order]
-    return nodes[order], Curves(ratio.knots, table[:, 2:], table[:, 0], table[:, 1])
+    return nodes[order], Curves(ratio.support.knots, table[:, 2:], table[:, 0], table[:, 1])
 
 
 def _halves(left: Floats, middle: Floats, right: Floats, rough: Bools) -> tuple[Floats, Floats]:
@@ -57,7 +57,7 @@ def _halves(left: Floats, middle: Floats, right: Floats, rough: Bools) -> tuple[
 
 def _packed(ratio: Ratio, nodes: Floats) -> Floats:
     """For each node, a row of the mass below, the mass beyond and the density at the knots."""
-    table = np.empty((nodes.size, 2 + ratio.knots.size))
+    table = np.empty((nodes.size, 2 + ratio.support.knots.size))
     for first in range(0, nodes.size, ratio.rows_at_once):
         block = slice(first, first + ratio.rows_at_once)
         table[block, 2:], table[block, 0], table[block, 1] = ratio.distributions(nodes[block, None])

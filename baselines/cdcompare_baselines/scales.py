@@ -63,7 +63,10 @@ class ScaledSample:
         wild_low: Which rows lay below the bulk.
         entries: The rows that entered late, and `entry_times` when.
         start: The edge before which the sample says nothing; it may be −∞.
-        last: The last time in the bulk.
+        first, last: The ends of the bulk.
+        has_start: Whether the estimate stops at `start`, or spills over it.
+        uses_risk: Whether Q varies with time; `jumps` if the estimate then jumps with it.
+        steadies: Whether small risk sets of early entries are raised.
         closed: Whether the data stop at `last` although the target goes on.
     """
 
@@ -92,6 +95,10 @@ class ScaledSample:
             # Where follow-up is short at some x only, the weights leave mass that has no place.
             if (weights.sum() + weights.max()) / sample.n < _WHOLE_MASS:
                 self.horizon = high
+        self.has_start = method.corrected or bool(self.wild_low.any())
+        self.uses_risk = method.hazard or (sample.censored and method.form != "nadaraya_watson")
+        self.jumps = self.uses_risk and method.form == "eta1"
+        self.steadies = method.corrected and self.entries.size > 0
         self.closed = method.hazard or bool(np.isfinite(self.horizon))
 
     def scale_design(self, design: Floats) -> Floats:

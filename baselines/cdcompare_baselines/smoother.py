@@ -14,7 +14,8 @@ _LEAST_SHARE = 0.25
 class Smoother:
     """Turns masses at `nodes`, of shape (nodes, k), into rates there.
 
-    `edges` says, for the first and the last node, whether to correct for the data stopping there.
+    `edges` says, for the first and the last node, whether the data stop there. At such an edge the
+    kernel is corrected to follow a straight line without bias, and no mass is lost or gained.
     """
 
     def __init__(
@@ -26,30 +27,40 @@ class Smoother:
         self._offsets = np.arange(-radius, radius + 1) * (spacing / bandwidth)
         self._taps = kernel.density(self._offsets) / bandwidth
         self._level, self._slope = np.ones((nodes.size, 1)), np.zeros((nodes.size, 1))
-        # The nodes that the correction changes or reads.
         index = np.arange(nodes.size)
-        self._near = index[
-            edges[0] & (index <= 2 * radius) | edges[1] & (index[::-1] <= 2 * radius)
-        ]
-        if any(edges):
-            # The boundary kernel (a2 − a1·u) K(u) / (a0·a2 − a1²), from K's moments in the range.
-            inside = np.minimum(index, radius)
-            first = radius - inside if edges[0] else np.zeros_like(inside)
-            last = radius + inside[::-1] if edges[1] else np.full_like(inside, 2 * radius)
-            terms = spacing * self._taps * self._offsets ** np.arange(3)[:, None]
-            running = np.cumsum(terms, axis=1) - terms / 2
-            a0, a1, a2 = (running[:, last] - running[:, first])[..., None]
-            a1 *= (last - first < 2 * radius)[:, None]
-            self._level, self._slope = a2 / (a0 * a2 - a1**2), -a1 / (a0 * a2 - a1**2)
+        distances = np.where(np.reshape(edges, (2, 1)), [index, index[::-1]], 3 * radius)
+        # The nodes that the correction changes or reads.
+        self._near = near = np.flatnonzero(distances.min(axis=0) <= 2 * radius)
+        inside = np.minimum(distances[:, near], radius)
+        # The boundary kernel (a2 − a1·u) K(u) / (a0·a2 − a1²), from K's moments in the range.
+        terms = spacing * self._taps * self._offsets ** np.arange(3)[:, None]
+        running = np.cumsum(terms, axis=1) - terms / 2
+        a0, a1, a2 = (running[:, radius + inside[1]] - running[:, radius - inside[0]])[..., None]
+        a1 *= inside.min(axis=0)[:, None] < radius
+        self._level[near], self._slope[near] = np.array([a2, -a1]) / (a0 * a2 - a1**2)
+        # The share of each near node's kernel that lies past each edge.
+        cut_off = max(1 - running[0, -1] - terms[0, -1] / 2, 0) / 2 * (radius == nodes.size)
+        self._spill = (running[0, radius - inside] + cut_off) * (inside < radius)
+        self._widths = np.where((near == 0) | (near == nodes.size - 1), spacing / 2, spacing)
 
     def __call__(self, masses: Floats) -> Floats:
         rates, near = _correlate(masses, self._taps), self._near
         if near.size:
-            plain, tilt = rates[near], _correlate(masses[near], self._offsets * self._taps)
-            linear = self._level[near] * plain + self._slope[near] * tilt
-            rates *= self._level
-            rates[near] = np.maximum(linear, _LEAST_SHARE * plain)
+            rates[near] = self._corrected(masses[near], rates[near])
         return rates
+
+    def _corrected(self, masses: Floats, plain: Floats) -> Floats:
+        tilt = _correlate(masses, self._offsets * self._taps)
+        linear = self._level[self._near] * plain + self._slope[self._near] * tilt
+        np.maximum(linear, _LEAST_SHARE * plain, out=linear)
+        # The linear kernel inflates mass that sits on an edge by a third. What each edge gained is
+        # taken back from the two bandwidths or so next to it.
+        blame = self._spill / np.maximum(self._spill.sum(axis=0), 1e-300)
+        gained = (blame * self._widths) @ (linear - plain) - self._spill @ masses
+        reach = self._spill**0.25
+        available = np.maximum((reach * self._widths) @ linear, 1e-150)
+        kept: Floats = linear * np.clip(1 - reach.T @ (gained / available), _LEAST_SHARE, 4)
+        return kept
 
     def variance(self, variances: Floats) -> Floats:
         """The variance of the rates, from that of independent masses."""

@@ -1,5 +1,6 @@
 """Events and exits counted by time and by covariate cell: all that a fit keeps of the rows."""
 
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -10,13 +11,14 @@ from scipy import sparse
 from cdcompare.arrays import Floats, Ints
 from cdcompare_baselines.scales import ScaledSample
 
-# Up to this many distinct values, a column is not binned at all.
-_EXACT = 2048
+# Up to this many distinct values, a column is not binned; more for the published η₁.
+_EXACT, _EXACT_JUMPS = 2048, 20_000
 _CELLS_PER_BANDWIDTH = 12
 # Outside the observed range a few extreme rows take all the weight, so these are never binned.
 _EXTREME_ROWS = 64
-# The largest share of the rows still at risk that one slot may hold.
-_SLOT_SHARE, _SLOT_SHARE_WITH_COVARIATES = 1e-3, 2e-2
+# The largest share of the rows still at risk that one slot may hold. With covariates it grows with
+# the sample, as the risk sets near each x do.
+_SLOT_SHARES = 1e-3, 2e-2
 _CHUNK = 1 << 15
 
 
@@ -31,7 +33,7 @@ class Tally:
         opens, closes: The first and the last time of each slot.
         exits: The events and the censorings.
         closing: The part of `events` at the slot's last time, if each is shared between its ends.
-        tied: How many events each slot holds.
+        tied, merged: How many events each slot holds, and whether it holds several times.
     """
 
     def __init__(self, rows: ScaledSample, bandwidths: Floats) -> None:
@@ -46,9 +48,10 @@ class Tally:
             for first, last in pairwise(np.unique(ends))
         ]
         exits, events, closing, tied, sizes = zip(*chunks, strict=True)
-        stack = np.vstack if self._dense else sparse.vstack
+        stack = np.vstack if self._dense else partial(sparse.vstack, format="csr")
         self.exits, self.events, self.closing = stack(exits), stack(events), stack(closing)
-        self.tied: Ints = np.concatenate(tied)
+        self.tied: Ints = np.concatenate(tied)[:, None]
+        self.merged = (self.opens < self.closes)[:, None]
         columns, shares = _membership(rows, self.cells, np.flatnonzero(rows.wild_low))
         self.wild_low = np.bincount(columns.ravel(), shares.ravel(), len(self.cells))
         self.sizes: Floats = sum(sizes, self.wild_low)
@@ -142,9 +145,10 @@ def _slot_bounds(times: Floats, bandwidth: float, rows: ScaledSample) -> Ints:
     """Where each slot begins among the sorted times, and lastly their number."""
     n = times.size
     changes = times[1:] > times[:-1]
-    if np.count_nonzero(changes) < _EXACT:
+    literal = rows.jumps and not rows.method.corrected
+    if np.count_nonzero(changes) < (_EXACT_JUMPS if literal else _EXACT):
         return np.concatenate([[0], np.flatnonzero(changes) + 1, [n]])
-    share = _SLOT_SHARE_WITH_COVARIATES if rows.categorical else _SLOT_SHARE
+    share = np.clip(n / 2e6, *_SLOT_SHARES) if rows.categorical else _SLOT_SHARES[0]
     remaining = np.geomspace(1, n, int(np.log(n) / share)).astype(int)
     # With late entries, the risk set is small at the start too.
     marks = times[np.append(n - remaining, remaining - 1) if rows.entries.size else n - remaining]
