@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from operator import itemgetter
 
 import numpy as np
 
@@ -15,14 +16,14 @@ from cdcompare.projection.adaptive_fit import ProjectionFit
 from cdcompare.projection.published import PublishedProjection
 from cdcompare.projection.series import Series
 from cdcompare.projection.solver import Problem, Solver
-from cdcompare.projection.start import fit_start, sharpen
+from cdcompare.projection.start import Start, fit_start, flat_start, sharpen
 from cdcompare.protocol import usable_rows
 from cdcompare.sample import Sample
 
 _PILOT_ROWS = 20_000
 _COST_OF_A_PARAMETER = 1.3
+_POOR_START = 40
 _TEMPER = 0.65
-_DECISIVE_EVIDENCE = 5
 
 
 @dataclass(frozen=True)
@@ -52,34 +53,49 @@ class AdaptiveProjection:
         fits, scores = zip(*(_fit_in_frame(problem, frame) for frame in frames), strict=True)
         weights = frame_weights(_TEMPER * np.array(scores))
         if thinned:
-            best = fits[weights.argmax()]
-            solver = Solver(Problem.of(rows, best.frame, uncensored), best.frame, best.start)
-            fits, weights = (solver.series(),), np.ones(1)
+            best = _refitted(fits[weights.argmax()], Problem.of(rows, frames[0], uncensored))
+            fits, weights = (best,), np.ones(1)
         return ProjectionFit(sample, self, rows, fits, weights, censoring)
 
 
 def _shortlist(frames: list[Frame]) -> Iterator[Frame]:
-    """The frames that have a chance: those that their regressions favour, and one plain frame."""
+    """The location frames, location–scale frames that improve on them, and one plain frame."""
     evidence = [(f, f.log_evidence) for f in frames if f.log_evidence is not None]
     for frame, own in evidence:
         best = max(value for rival, value in evidence if rival.transform is frame.transform)
-        has_scale = frame.placement.scale_coefficients.size > 1
-        if own >= best - (0 if has_scale else _DECISIVE_EVIDENCE):
+        if own == best or frame.placement.scale_coefficients.size == 1:
             yield frame
     if frames[0].placement.effects.rulers:
         yield [frame for frame in frames if frame.log_evidence is None][-1]
 
 
 def _fit_in_frame(problem: Problem, frame: Frame) -> tuple[Series, float]:
-    """The series in this frame, and its penalised log-likelihood."""
-    rows, y = problem.rows, problem.rows.y[:, None]
-    t = frame.position(y, rows.design)[:, 0]
-    start = fit_start(frame, t, rows.event)
-    frame = sharpen(frame, start, t, rows)
-    solver = Solver(problem, frame, start)
-    series = solver.series()
-    t, slope = frame.locate(y, rows.design)
+    """The series on a standard law or, if that law needs much correction, perhaps on a flat one."""
+    rows = problem.rows
+    t = frame.position(rows.y[:, None], rows.design)[:, 0]
+    start = fit_start(frame, t, rows)
+    fits = [_scored_series(problem, sharpen(frame, start, t, rows), start)]
+    models, z = fits[0][0].block(0)
+    if -models.contrast(z).min() > _POOR_START:
+        fits.append(_scored_series(problem, frame, flat_start(frame, t, rows)))
+    return max(fits, key=itemgetter(1))
+
+
+def _scored_series(problem: Problem, frame: Frame, start: Start) -> tuple[Series, float]:
+    """The series, and its penalised log-likelihood."""
+    rows = problem.rows
+    t, slope = frame.locate(rows.y[:, None], rows.design)
     v, density = start(t)
+    solver = Solver(problem, frame, start, v[:, 0])
+    series = solver.series()
     likelihoods = np.where(rows.event[:, None], density * slope, 1 - v)
     log_likelihood = np.log(np.maximum(likelihoods, 1e-300)).sum() + solver.gain(series)
     return series, log_likelihood - start.complexity - _COST_OF_A_PARAMETER * series.freedom
+
+
+def _refitted(series: Series, problem: Problem) -> Series:
+    """The series on more rows, in the same frame and from the same start."""
+    rows, frame, start = problem.rows, series.frame, series.start
+    chunks = (rows[first : first + _PILOT_ROWS] for first in range(0, len(rows), _PILOT_ROWS))
+    v = [start(frame.position(part.y[:, None], part.design)[:, 0])[0] for part in chunks]
+    return Solver(problem, frame, start, np.concatenate(v)).series()

@@ -14,7 +14,7 @@ from cdcompare.censoring.weights import CensoringModel, censoring_weights, effec
 from cdcompare.distribution import Quantity
 from cdcompare.frames.mixture import FrameMixture
 from cdcompare.frames.rows import Rows
-from cdcompare.projection.series import B, Series
+from cdcompare.projection.series import Series
 from cdcompare.protocol import Estimator
 from cdcompare.registry import suggest
 from cdcompare.sample import Sample
@@ -108,8 +108,8 @@ class ProjectionFit(FrameMixture[Series]):
             values, within = part.spread(y, x)
             spread += weight * (within + (values - centre)[:, None] * (values - centre))
         z, (density, survival) = ndtri((1 + level) / 2), centre
-        # One row's worth of doubt remains where the fit sees no mass at all.
-        row = B["add"] / self.data.n
+        # Two rows' worth of doubt remain where the fit sees no mass at all.
+        row = 2 / self.data.n
         if quantity in ("sf", "cdf"):
             value, variance, top = survival if quantity == "sf" else 1 - survival, spread[1, 1], 1.0
         else:

@@ -140,9 +140,11 @@ class PublishedFit(TabulatedDistribution):
         return self._bases[axis].values(np.clip(unit, 0, 1), self.dimensions[axis])
 
     def _nodes(self, axis: int) -> Floats:
-        """The basis's nodes, with the first of each repeated pair moved to before its jump."""
+        """The basis's nodes, with each jump just before its edge, so rounding cannot cross it."""
         nodes = self._bases[axis].nodes(self.dimensions[axis])
-        nodes[:-1][np.diff(nodes) == 0] -= _JUMP
+        jumps = np.flatnonzero(np.diff(nodes) == 0)
+        nodes[jumps] -= 3 * _JUMP
+        nodes[jumps + 1] -= _JUMP
         return nodes
 
     def _lattice(self) -> Floats:
@@ -154,8 +156,9 @@ class PublishedFit(TabulatedDistribution):
         end = (min(high, self.horizon) - low) / height
         v = self._nodes(1)
         v = np.append(v[v < end], end)
-        phi = self._values(0, self.support.unit_x(x)).T
-        signed, widths = phi @ self._coefficients @ self._values(1, v), trapezoid_weights(v)
+        phi = self._values(0, self.support.unit_x(x) + 2 * _JUMP).T
+        signed = phi @ self._coefficients @ self._values(1, v + 2 * _JUMP)
+        widths = trapezoid_weights(v)
         below = np.clip(phi @ self._share_below(), 0, 1)
         inside = 1 - below
         if np.isfinite(self.horizon):

@@ -15,7 +15,8 @@ from cdcompare.projection.imputation import survivors
 from cdcompare.projection.space import Space
 from cdcompare.projection.start import Start, placement_terms
 
-B = dict(shape=[1, 0.5], add=2.0, inflate=1.25)
+# The placement's covariance takes its smoothing as known, so it runs a little small.
+_PLACEMENT_ALLOWANCE = 1.25
 _NUDGE = 0.05
 
 
@@ -71,7 +72,7 @@ class Series:
         series = np.array([[self.bins.interpolate(table, v) for table in row] for row in tables])
         factors = np.stack(np.broadcast_arrays(start_density * slope, np.ones(v.shape)))
         placing = self._placement_spread(ratios, t, slope, density, x)
-        return values, series * factors[:, None] * factors + B["inflate"] * placing
+        return values, series * factors[:, None] * factors + _PLACEMENT_ALLOWANCE * placing
 
     def _ratios(self, phi: Floats) -> Floats:
         return self.bins.ratios(phi @ (self.estimates * self.shrinkage))
@@ -82,7 +83,7 @@ class Series:
         shares = np.vstack([models.variance(z) for models, z in blocks])
         # Fitting the start spends the first terms: location, scale and, in part, shape.
         own = float(self.frame.placement.regression is None)
-        shares[0, :5] = np.maximum(shares[0, :5], [own, own, own, *B["shape"]])
+        shares[0, :5] = np.maximum(shares[0, :5], [own, own, own, 1, 0.5])
         return shares * self.errors**2
 
     def _placement_spread(

@@ -21,7 +21,6 @@ from cdcompare.projection.start import Start
 _IMPUTATION_ROUNDS = 2
 _BACKFITTING_SWEEPS = 8
 _BINS_PER_WEIGHT = 3
-_ROWS_AT_ONCE = 1 << 15
 
 
 @dataclass(frozen=True)
@@ -44,15 +43,11 @@ class Problem:
 
 
 class Solver:
-    """The rows binned in one frame, and the series that they give."""
+    """The rows binned in one frame by their values `v`, and the series that they give."""
 
-    def __init__(self, problem: Problem, frame: Frame, start: Start) -> None:
-        self.problem, self.frame, self.start = problem, frame, start
-        rows, n = problem.rows, len(problem.rows)
-        chunks = (rows[first : first + _ROWS_AT_ONCE] for first in range(0, n, _ROWS_AT_ONCE))
-        located = (frame.position(part.y[:, None], part.design)[:, 0] for part in chunks)
-        self.v = np.concatenate([start.cdf_at(t) for t in located])
-        top = float(self.v.max())
+    def __init__(self, problem: Problem, frame: Frame, start: Start, v: Floats) -> None:
+        self.problem, self.frame, self.start, self.v = problem, frame, start, v
+        rows, n, top = problem.rows, v.size, float(v.max())
         cut_short = problem.uncensored is not None and (1 - top) * n > 3
         terms = int(min(4.5 * n**0.22, 64 if len(rows.covariates) <= 1 else 20))
         self.bins = Bins.of(terms, top if cut_short else 1.0)

@@ -16,7 +16,7 @@ from cdcompare.projection.laws import GUMBEL_SD, standard_laws
 
 _BINS = 64
 _GRID = np.linspace(-0.5, 1.5, 513)
-_BROAD = expit(6 * (_GRID - 0.5))
+_BROAD_RATE = 1.5
 _RIDGE = 0.1
 
 
@@ -40,25 +40,20 @@ class Start:
         v = self.cdf.take(cell) + share * np.diff(self.cdf).take(cell)
         return v, self.pdf.take(cell) + share * np.diff(self.pdf).take(cell)
 
-    def cdf_at(self, t: Floats) -> Floats:
-        """v = F₀(t) alone."""
-        cell, share = _place(t)
-        return self.cdf.take(cell) + share * np.diff(self.cdf).take(cell)
-
     def position(self, v: Floats) -> Floats:
         """The inverse of F₀."""
         return np.interp(v, self.cdf, _GRID)
 
 
-def fit_start(frame: Frame, t: Floats, event: Bools) -> Start:
+def fit_start(frame: Frame, t: Floats, rows: Rows) -> Start:
     """Fit each standard law to the positions t, and average them by their posterior weights."""
-    laws = standard_laws()
+    laws, event, log_unit = standard_laws(), rows.event, _log_unit(frame, rows)
     law, prior, names = np.arange(len(laws.names)), laws.prior, laws.names
     slope, free = np.full(law.size, 2.0), np.ones(law.size)
-    if (exponential := _exponential_slope(frame)) is not None:
+    if log_unit and frame.placement.scale_coefficients.size <= 1:
         # On the log scale, only this slope gives a density at zero that is finite and positive.
         law, names = np.append(law, 0), [*names, "exponential"]
-        slope, free = np.append(slope, exponential), np.append(free, 0)
+        slope, free = np.append(slope, log_unit / GUMBEL_SD), np.append(free, 0)
         prior = np.append(prior, 1.6 * np.sqrt(event.sum()) * prior[0])
     intercept, slope, log_likelihood = _fit_laws(frame, t, event, law, slope, free)
     weights = prior * np.exp(log_likelihood - log_likelihood.max())
@@ -68,14 +63,36 @@ def fit_start(frame: Frame, t: Floats, event: Bools) -> Start:
     z = intercept[kept, None] + slope[kept, None] * _standardised(frame, _GRID)
     logs = laws.at(np.stack([z, z]), law[kept, None], np.arange(2)[:, None, None])[0]
     density, survival = np.exp(np.clip(logs, -300, 0))
-    density = (weights * slope[kept]) @ density * np.gradient(_standardised(frame, _GRID), _GRID)
-    # One row's worth of a broad law leaves no position impossible.
-    broad = 1 / (t.size + 1)
-    cdf = (1 - broad) * (1 - weights @ survival) + broad * _BROAD
-    pdf = (1 - broad) * density + broad * 6 * _BROAD * (1 - _BROAD)
-    pdf[[0, -1]] = 0
+    density = (
+        (weights * slope[kept])
+        @ density
+        * np.gradient(_standardised(frame, _GRID), _GRID[1] - _GRID[0])
+    )
     complexity = float(weights @ np.log(weights / prior[kept]))
-    return Start(cdf, pdf, names[kept[weights.argmax()]], complexity)
+    law_name = names[kept[weights.argmax()]]
+    return Start(*_broadened(1 - weights @ survival, density, frame, rows), law_name, complexity)
+
+
+def flat_start(frame: Frame, t: Floats, rows: Rows) -> Start:
+    """A start that is level over the bulk of the positions t, for laws far from any standard one."""
+    low, high = np.clip(np.sort(t)[[t.size // 50, -1 - t.size // 50]], 0, 1)
+    high = max(high, low + 0.1)
+    edge = (high - low) / 20
+    rise, fall = (_GRID - low) / edge + 1, (_GRID - high) / edge - 1
+    length = high - low + 2 * edge
+    cdf = (np.logaddexp(0, rise) - np.logaddexp(0, fall)) * edge / length
+    pdf = (expit(rise) - expit(fall)) / length
+    return Start(*_broadened(cdf, pdf, frame, rows), "flat", 1.0)
+
+
+def _broadened(cdf: Floats, pdf: Floats, frame: Frame, rows: Rows) -> tuple[Floats, Floats]:
+    """With two rows' worth of a broad logistic law added, so that no outcome is impossible."""
+    # Any broader on the log scale, and its density would be infinite at zero.
+    z = max(_BROAD_RATE, _log_unit(frame, rows)) * _standardised(frame, _GRID)
+    share, broad = 2 / (len(rows) + 2), expit(z)
+    pdf = (1 - share) * pdf + share * broad * expit(-z) * np.gradient(z, _GRID[1] - _GRID[0])
+    pdf[[0, -1]] = 0
+    return np.clip((1 - share) * cdf + share * broad, 0, 1 - 1e-12), pdf
 
 
 def sharpen(frame: Frame, start: Start, t: Floats, rows: Rows) -> Frame:
@@ -120,12 +137,12 @@ def _standardised(frame: Frame, t: Floats) -> Floats:
     return (frame.axis.residual(t) - frame.axis.centre) / frame.axis.width
 
 
-def _exponential_slope(frame: Frame) -> float | None:
-    """The slope at which Gumbel's law makes y exponential, if this frame has one."""
-    if frame.transform.origin is None or frame.placement.scale_coefficients.size > 1:
-        return None
-    scale = frame.placement(np.zeros((1, len(frame.placement.effects.rulers))))[1].item()
-    return float(scale * frame.transform.spread * frame.axis.width / GUMBEL_SD)
+def _log_unit(frame: Frame, rows: Rows) -> float:
+    """How far log y moves for one standardised residual, or 0 if the frame is not on log y."""
+    if frame.transform.origin is None:
+        return 0.0
+    scale = frame.placement(rows.design[:: len(rows) // 32 + 1])[1].mean()
+    return float(scale * frame.transform.spread * frame.axis.width)
 
 
 def _fit_laws(
