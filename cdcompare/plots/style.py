@@ -83,8 +83,11 @@ def legend(owner: Axes | Figure, **options: Any) -> None:
     panels = owner.axes if isinstance(owner, Figure) else [owner]
     entries: dict[str, Any] = {}
     for panel in panels:
-        for handle, label in zip(*panel.get_legend_handles_labels(), strict=True):
-            entries.setdefault(label, handle)
+        for artist in (*panel.lines, *panel.patches, *panel.collections, *panel.containers):
+            # Matplotlib hides any label that starts with an underscore, a user's own included.
+            label = str(artist.get_label())
+            if label in _looks or not label.startswith("_"):
+                entries.setdefault(label, artist)
     if not entries:
         return
     look: dict[str, Any] = {"frameon": False, "fontsize": "small", "handlelength": 2.4}

@@ -23,6 +23,9 @@ LEVEL = 0.95
 # The budget is in rows and not in seconds, so that every machine gives the same result.
 TEN_FOLD_ROWS = 5000
 RANKED_ROWS = 20_000
+# With several covariates, each prediction of a kernel method passes over all the rows.
+KERNEL_ROWS = 10_000
+_ADDITIVE = ("projection", "spline_hazard")
 
 Step = Callable[[str], None]
 
@@ -83,8 +86,8 @@ def analyse(
     step: Step = lambda _: None,
 ) -> Analysis:
     """Analyse a sample. `folds=0` skips the ranking, and `step` is told what comes next."""
-    if folds and not 2 <= folds <= min(data.n, RANKED_ROWS):
-        most = min(data.n, RANKED_ROWS)
+    most = min(data.n, RANKED_ROWS)
+    if folds and not 2 <= folds <= most:
         raise ValueError(f"Cannot deal {folds:,} folds. Give 2 to {most:,}, or folds=0 for none.")
     fits, notes = fit_usable(data, models, step)
     step("Drawing bootstrap bands" if replicates else "Evaluating the estimates")
@@ -100,17 +103,23 @@ def fit_usable(
 ) -> tuple[dict[str, FittedDistribution], list[str]]:
     """The fits by label, and notes on the default models that cannot use this sample."""
     fits: dict[str, FittedDistribution] = {}
-    refused: dict[str, list[str]] = {}
+    causes: dict[str, list[str]] = {}
+    large = len(data.covariates) > 1 and data.n > KERNEL_ROWS
     for label, model in label_models(default_models(data) if models is None else models).items():
+        if models is None and large and label not in _ADDITIVE:
+            cause = f"too slow with several covariates past {KERNEL_ROWS:,} rows, unless named"
+            causes.setdefault(cause, []).append(label)
+            continue
         step(f"Fitting {label}")
         try:
             fits |= fit_models(data, {label: model})
         except UnsupportedSampleError as refusal:
             if models is not None:
                 raise
-            cause = str(refusal).partition(". ")[0].rstrip(".")
-            refused.setdefault(re.sub(r"^.*? (?=cannot|takes|needs)", "", cause), []).append(label)
-    return fits, [f"Left out {', '.join(labels)}: {cause}." for cause, labels in refused.items()]
+            # The first sentence, less its subject, so that models with one cause share a note.
+            cause = re.sub(r"^.*? (?=cannot|takes|needs)|\.( .*)?$", "", str(refusal))
+            causes.setdefault(cause, []).append(label)
+    return fits, [f"Left out {', '.join(labels)}: {cause}." for cause, labels in causes.items()]
 
 
 def _rank(
@@ -137,7 +146,7 @@ def _rank(
             models = {label: fit.estimator for label, fit in fits.items()}
             notes.append(
                 f"The ranking and the calibration use a random {RANKED_ROWS:,} of the rows. "
-                "The estimates use them all."
+                "The models are fitted to all of them."
             )
         scores = cross_validate(data, models, folds=folds, seed=seed, progress=announce)
         return Ranking(scores, rank(scores), calibration(scores))

@@ -6,6 +6,7 @@ import xarray as xr
 
 from cdcompare.accessor import Plots
 from cdcompare.plots import scores
+from cdcompare.plots.style import name_axes
 from cdcompare.report.analysis import Analysis, Ranking
 from cdcompare.report.canvas import MOST_PANELS, Picture, panels, picture, share_legend
 from cdcompare.report.summary import Table
@@ -53,6 +54,9 @@ def selection_pictures(analysis: Analysis) -> Iterator[Picture]:
         figure, axes = panels(len(drawn), 2, 3.3)
         for ax, (label, table) in zip(axes, drawn.items(), strict=True):
             Plots(table).selection(ax=ax)
+            if covariates := analysis.data.covariates:
+                name_axes(ax, f"dimension in {covariates[0].name}")
+            name_axes(ax, y=f"dimension in {analysis.data.y_name}")
             ax.title.set_text(", ".join(filter(None, [label, ax.get_title()])))
         caption = (
             "The penalised contrast of each size of projection; darker is better, and a wide dark "
