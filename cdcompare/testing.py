@@ -86,7 +86,8 @@ class _Trial:
     @classmethod
     def of(cls, estimator: Estimator, sample: Sample) -> "_Trial":
         fit = estimator.fit(sample)
-        y = np.linspace(*np.quantile(sample.y, [0.05, 0.95]), 801)[None, :]
+        low, high = np.quantile(sample.y, [0.05, 0.95])
+        y = np.linspace(low, high, 801)[None, :]
         order = np.lexsort((sample.y, *sample.design.T))
         design = sample.design[order[(np.linspace(0.1, 0.9, 4) * sample.n).astype(int)], None]
         return cls(estimator, sample, fit, y, design, fit.pdf(y, sample.decode(design)))

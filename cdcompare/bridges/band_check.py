@@ -117,7 +117,7 @@ class Band:
 def evenly_spaced(order: Ints, most: int) -> Ints:
     """All the entries of `order`, or `most` of them at even steps."""
     count = min(order.size, most)
-    return order[((np.arange(count) + 0.5) * (order.size / count)).astype(int)]
+    return order[(2 * np.arange(count) + 1) * order.size // (2 * count)]
 
 
 def _heaps_near(y: Floats, event_times: Floats) -> Floats:

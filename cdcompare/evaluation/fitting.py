@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from cdcompare.distribution import FittedDistribution
-from cdcompare.evaluation.models import Models, resolve_models
+from cdcompare.evaluation.models import Models, UserMethod, resolve_models
 from cdcompare.protocol import Estimator, UnsupportedSampleError
 from cdcompare.sample import Sample
 
@@ -60,4 +60,4 @@ def _stand_in(model: Any) -> Any:
     """What gives a model its label: for a fit, the estimator that made it."""
     if not isinstance(model, FittedDistribution):
         return model
-    return type(model) if model.estimator is None else model.estimator
+    return UserMethod(type(model)) if model.estimator is None else model.estimator
