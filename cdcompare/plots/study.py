@@ -38,7 +38,7 @@ def convergence(summary: xr.Dataset, scenario: str | None = None, ax: Axes | Non
         ax.yaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
         ax.yaxis.set_minor_formatter(NullFormatter())
     name_axes(ax, "n", f"mean {read_settings(summary)['metric']}", part["scenario"].item())
-    legend(ax)
+    _legend_below(ax)
     return ax
 
 
@@ -58,7 +58,7 @@ def differences(summary: xr.Dataset, scenario: str | None = None, ax: Axes | Non
     ax.set_xlim(-0.5, part["n"].size - 0.5)
     measure = f"{settings['metric']} less that of {settings['reference']}"
     name_axes(ax, "n", measure, part["scenario"].item())
-    legend(ax)
+    _legend_below(ax)
     return ax
 
 
@@ -67,7 +67,7 @@ def every_scenario(plot: Callable[[xr.Dataset, str, Axes], Axes], summary: xr.Da
     names = summary["scenario"].values.tolist()
     columns = ceil(len(names) ** 0.5)
     rows = ceil(len(names) / columns)
-    figure = Figure(figsize=(5 * columns, 3.8 * rows), layout="constrained")
+    figure = Figure(figsize=(5 * columns, 4.2 * rows), layout="constrained")
     for j, name in enumerate(names):
         plot(summary, name, figure.add_subplot(rows, columns, j + 1))
     return figure
@@ -81,6 +81,10 @@ def _one_scenario(summary: xr.Dataset, scenario: str | None) -> xr.Dataset:
         raise ValueError(f"The summary has no scenario {scenario!r}. {suggest(scenario, names)}")
     part = whole.sel(scenario=names[0] if scenario is None else scenario).sortby("n")
     return part.assign(rate=part["rate"].isel(n=0, missing_dims="ignore"))
+
+
+def _legend_below(ax: Axes) -> None:
+    legend(ax, loc="upper center", bbox_to_anchor=(0.5, -0.16), ncols=2)
 
 
 def _marker(position: int) -> str:

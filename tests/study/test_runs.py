@@ -128,7 +128,7 @@ def test_a_dask_cluster_gives_the_same_result():
     arguments = "example1", {"fit": regression()}, 30, 6
     with (
         distributed.LocalCluster(
-            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
         ) as cluster,
         distributed.Client(cluster) as client,
     ):

@@ -200,11 +200,12 @@ def test_a_fingerprint_follows_code_and_settings(template, one, other):
 @pytest.mark.parametrize(
     "template",
     [
+        "n = {}\nmethod = lambda s: stats.norm(s.n)",
         "cache = dict(a={})\ndef method(s): cache[s.n] = 1",
         "calls = {}\ndef method(s):\n global calls\n calls += 1",
         "class method:\n calls = {}\n def fit(self, s): type(self).calls += 1",
         "np.random.seed({})\nlaw = stats.norm()\nmethod = lambda s: law",
     ],
 )
-def test_a_fingerprint_ignores_what_a_method_accumulates(template):
+def test_a_fingerprint_ignores_what_is_not_a_setting(template):
     assert digest(template.format(1)) == digest(template.format(2))

@@ -48,7 +48,6 @@ def test_the_variance_follows_theorem_1_at_a_small_bandwidth(target):
         "theorem", stats.weibull_min(1.5), censoring=censoring, y_range=(0.2, 1.2)
     )
     for _, variance, theory in simulate_etas(scenario, target, 0.02, 2000, 80, censoring)[1]:
-        print(target, np.mean(variance / theory.variance))
         assert np.mean(variance / theory.variance) == pytest.approx(1, abs=0.2)
 
 
@@ -61,7 +60,6 @@ def test_the_projection_converges_at_the_rate_of_corollary_1():
     runs = cdc.study("anisotropic", [projection], sizes, 16, grid=100, metrics="empirical_error")
     regularity = stats.hmean([0.75, 3.5])
     rate = cdc.summarize(runs)["rate"].item()
-    print(rate, cdc.summarize(runs)["rate_error"].item())
     # The rougher direction alone would give 0.43, and the smoother 0.78.
     assert rate == pytest.approx(regularity / (regularity + 1), abs=0.08)
     largest = runs.sel(n=sizes[-1])

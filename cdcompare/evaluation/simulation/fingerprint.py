@@ -22,6 +22,7 @@ from cdcompare.evaluation.models import OWN_PACKAGES
 
 _LIBRARIES = sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages()
 _NOT_SETTINGS = np.random.RandomState, np.random.Generator, logging.Logger
+_SPECIAL_METHODS = {"__init__", "__post_init__", "__call__"}
 _MUTATORS = {"append", "extend", "add", "update", "setdefault", "pop", "clear"}
 
 
@@ -87,10 +88,12 @@ def _function_parts(function: FunctionType) -> list[Any]:
         with suppress(ValueError):  # The cell is empty.
             captured[name] = cell.cell_contents
     identity: Any = function.__qualname__
-    if not _is_installed(function.__module__):
+    if not _is_installed(function.__globals__.get("__name__")):
         identity = code
+        steps = [step for inner in _nested(code) for step in dis.get_instructions(inner)]
+        read = {step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
+        captured = {k: v for k, v in function.__globals__.items() if k in read} | captured
         names = {name for inner in _nested(code) for name in inner.co_names}
-        captured = {k: v for k, v in function.__globals__.items() if k in names} | captured
         for alias, module in list(captured.items()):
             if isinstance(module, ModuleType) and not _is_installed(module.__name__):
                 captured[alias] = {k: v for k, v in vars(module).items() if k in names}
@@ -107,7 +110,7 @@ def _class_parts(kind: type) -> list[Any]:
     members = {
         name: value
         for name, value in vars(kind).items()
-        if name not in written and (name in ("__init__", "__call__") or not name.startswith("__"))
+        if name not in written and (name in _SPECIAL_METHODS or not name.startswith("__"))
     }
     return [kind.__bases__, members]
 
