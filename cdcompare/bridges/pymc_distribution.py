@@ -79,7 +79,7 @@ class _Law:
     """The fit's formulas on points of shape (..., 1 + p): a value and then its covariates."""
 
     def __init__(self, fit: FittedDistribution) -> None:
-        self.fit, self.whole = fit, Completed(fit)
+        self.fit, self.whole = fit, Completed(fit, fit.data)
         covariates = fit.data.covariates
         self.moving = [0] + [1 + j for j, c in enumerate(covariates) if c.levels is None]
         self.spreads = [self.whole.reference.scale, *(c.high - c.low for c in covariates)]

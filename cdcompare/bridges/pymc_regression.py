@@ -10,7 +10,15 @@ import numpy as np
 
 from cdcompare.arrays import Floats
 from cdcompare.bridges.posterior import Draws, PosteriorDistribution
-from cdcompare.bridges.pymc_extra import CensoredRV, change_dist_size, pm, pt, vectorize_graph
+from cdcompare.bridges.pymc_extra import (
+    CensoredRV,
+    change_dist_size,
+    clone_replace,
+    pm,
+    pt,
+    rewrite_graph,
+    vectorize_graph,
+)
 from cdcompare.covariates import Covariate, split_query
 from cdcompare.sample import Sample
 
@@ -104,16 +112,19 @@ class Formula:
         parameters = regression.model.free_RVs
         self.covariates = regression.data.covariates
         self.names = [parameter.name for parameter in parameters]
-        y = pt.vector("y")
-        many = {y: pt.matrix("y")} | {
-            parameter: pt.tensor(dtype=parameter.dtype, shape=(None, *parameter.type.shape))
-            for parameter in parameters
-        }
-        many |= {x: x.type() for x in regression.x}
         # The law was given the size of the sample, and a query has its own.
-        points = pt.lscalar("points")
-        self.inputs = [points, *many.values()]
-        self.graph = vectorize_graph(of(change_dist_size(regression.law, (points,)), y), many)
+        y, points = pt.vector("y"), pt.lscalar("points")
+        graph = of(change_dist_size(regression.law, (points,)), y)
+        inputs = {variable: variable.type() for variable in [*parameters, *regression.x]}
+        graph = clone_replace(graph, inputs)
+        # Random variables that remain only for their shape cannot be vectorised; this drops them.
+        graph = rewrite_graph(graph, include=("ShapeOpt", "canonicalize"))
+        by_draw = {
+            one: pt.tensor(dtype=one.dtype, shape=(None, *one.type.shape))
+            for one in [y, *(inputs[parameter] for parameter in parameters)]
+        }
+        self.inputs = [points, *by_draw.values(), *(inputs[x] for x in regression.x)]
+        self.graph = vectorize_graph(graph, by_draw)
 
     @cached_property
     def function(self) -> Any:

@@ -11,7 +11,7 @@ from cdcompare.bridges.ranking import rank
 from cdcompare.distribution import FittedDistribution
 from cdcompare.evaluation.completion import Completed
 from cdcompare.evaluation.cross_validation import cross_validate, estimators_of
-from cdcompare.evaluation.fitting import fit_models, label_models, require_sample
+from cdcompare.evaluation.fitting import default_models, fit_models, require_sample
 from cdcompare.evaluation.models import Models
 from cdcompare.protocol import Estimator
 from cdcompare.registry import suggest
@@ -42,14 +42,13 @@ class Stack:
         # A fit given as a model stands for its estimator, or it would have seen held-out rows.
         models = None if self.models is None else estimators_of(self.models)
         if self.weights is None:
-            fits = fit_models(sample, models)
-            scores = cross_validate(sample, fits, folds=self.folds, seed=self.seed)
-            weights = _shares(rank(scores)["weight"], list(fits))
+            given = rank(cross_validate(sample, models, folds=self.folds, seed=self.seed))["weight"]
         else:
-            labelled = label_models(models)
-            weights = _shares(self.weights, list(labelled))
-            fits = fit_models(sample, {label: labelled[label] for label in weights})
-        return Mixture(sample, self, {label: fits[label] for label in weights}, weights)
+            given = self.weights
+        estimators = estimators_of(default_models(sample)) if models is None else models
+        weights = _shares(given, list(estimators))
+        fits = fit_models(sample, {label: estimators[label] for label in weights})
+        return Mixture(sample, self, fits, weights)
 
 
 class Mixture(FittedDistribution):
@@ -71,7 +70,7 @@ class Mixture(FittedDistribution):
         horizon = min(data.horizon, max(fit.horizon for fit in fits.values()))
         super().__init__(data, estimator, start=start, horizon=horizon)
         self.fits, self.weights = dict(fits), dict(weights)
-        self._parts = [(weights[label], Completed(fit)) for label, fit in fits.items()]
+        self._parts = [(weights[label], Completed(fit, data)) for label, fit in fits.items()]
 
     def facts(self) -> dict[str, float | str]:
         return {f"weight of {label}": weight for label, weight in self.weights.items()}

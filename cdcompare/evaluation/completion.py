@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cdcompare.arrays import Floats
+from cdcompare.covariates import split_query
 from cdcompare.distribution import FittedDistribution
 from cdcompare.sample import Sample
 
@@ -49,18 +50,23 @@ class ReferenceLaw:
 
 
 class Completed(FittedDistribution):
-    """`fit` between its start and its horizon, and the reference law's shape outside them."""
+    """`fit` between its start and its horizon, and the reference law's shape outside them.
 
-    def __init__(self, fit: FittedDistribution, reference: ReferenceLaw | None = None) -> None:
-        super().__init__(fit.data, fit.estimator)
+    It takes the covariates of `data`, of which the fit may have used only some.
+    """
+
+    def __init__(
+        self, fit: FittedDistribution, data: Sample, reference: ReferenceLaw | None = None
+    ) -> None:
+        super().__init__(data, fit.estimator)
         self.fit = fit
-        self.reference = reference or ReferenceLaw.of(fit.data)
+        self.reference = reference or ReferenceLaw.of(data)
 
     def _pdf(self, y: Floats, x: Floats) -> Floats:
-        fit, law = self.fit, self.reference
-        density: Floats = fit._pdf(fit._clip(y), x)
+        fit, law, x = self.fit, self.reference, self._as_fitted(x)
+        density = fit._pdf(fit._clip(y), x)
         if (late := y > fit.horizon).any():
-            tail = law.pdf(y) / law.sf(fit.horizon)
+            tail: Floats = law.pdf(y) / law.sf(fit.horizon)
             density = np.where(late, fit._mass_beyond(x) * tail, density)
         if (early := y < fit.start).any():
             tail = law.pdf(y) / self._room_below
@@ -71,7 +77,7 @@ class Completed(FittedDistribution):
         return 1 - self._sf(y, x)
 
     def _sf(self, y: Floats, x: Floats) -> Floats:
-        fit, law = self.fit, self.reference
+        fit, law, x = self.fit, self.reference, self._as_fitted(x)
         survival = fit._sf(fit._clip(y), x)
         if (late := y > fit.horizon).any():
             survival = np.where(late, survival * law.sf(y) / law.sf(fit.horizon), survival)
@@ -81,12 +87,22 @@ class Completed(FittedDistribution):
         return survival
 
     def _quantile(self, q: Floats, x: Floats) -> Floats:
-        fit, law = self.fit, self.reference
+        fit, law, x = self.fit, self.reference, self._as_fitted(x)
         below, beyond = fit._mass_below(x), fit._mass_beyond(x)
         inside = fit._quantile(np.clip(q, below, 1 - beyond), x)
         early = law.isf(1 - self._room_below * np.minimum(q / np.maximum(below, 1e-300), 1))
         late = law.isf(law.sf(fit.horizon) * np.minimum((1 - q) / np.maximum(beyond, 1e-300), 1))
         return np.select([q < below, 1 - q < beyond], [early, late], inside)
+
+    def _as_fitted(self, x: Floats) -> Floats:
+        """Rows encoded for `data`, in the encoding of the fit's own sample."""
+        ours, theirs = self.data.covariates, self.fit.data.covariates
+        if [(c.name, c.levels) for c in ours] == [(c.name, c.levels) for c in theirs]:
+            return x
+        if not theirs:
+            return x[:, :0]
+        parts = zip(theirs, split_query(theirs, self.data.decode(x)), strict=True)
+        return np.column_stack([covariate.encode(part) for covariate, part in parts])
 
     @property
     def _room_below(self) -> float:

@@ -61,7 +61,7 @@ class ScoringRule:
         width = np.where(exact | survived, 1.0, seen.high - seen.low)
         likelihood = (before - after) / width
         if exact.any():
-            density = Completed(fit, law)._pdf(seen.low[exact, None], x[exact])
+            density = self._whole(fit)._pdf(seen.low[exact, None], x[exact])
             likelihood[exact] = (density / entered[exact])[:, 0]
         answered = np.isfinite(likelihood) & (likelihood > 0)
         own = (1 - self.defence) * np.where(answered, likelihood, 0.0)
@@ -74,11 +74,14 @@ class ScoringRule:
             "pit_upper": 1 - after,
         }
 
+    def _whole(self, fit: FittedDistribution) -> Completed:
+        return Completed(fit, self.training, self.reference)
+
     def _given_entry(
         self, fit: FittedDistribution, y: Floats, x: Floats, entry: Floats
     ) -> tuple[Floats, Floats]:
         """Survival at y given entry, and the (k, 1) chance of surviving to entry."""
-        whole, late = Completed(fit, self.reference), np.isfinite(entry)[:, None]
+        whole, late = self._whole(fit), np.isfinite(entry)[:, None]
         if not late.any():
             return np.clip(whole._sf(np.minimum(y, self.limit), x), 0, 1), np.ones(late.shape)
         times = np.hstack([np.where(late, entry[:, None], y[:, :1]), y])

@@ -88,9 +88,9 @@ def test_delayed_entry_is_in_the_likelihood():
     assert draws_of(fit, "rate").mean() == pytest.approx(401 / (1 + sum(data.y - entry)), rel=0.03)
 
 
-def test_a_mixture_on_several_covariates_without_censoring():
+def test_a_hierarchical_mixture_on_several_covariates_without_censoring():
     def mixture(data, x):
-        centres = pm.Normal("centres", shape=2)
+        centres = pm.Normal("centres", 0, pm.HalfNormal("spread"), shape=2)
         share = pm.math.sigmoid(pm.Normal("slope") * x["dose"])
         parts = [pm.Normal.dist(centres[x["arm"]]), pm.Normal.dist(3)]
         pm.Mixture("y", pm.math.stack([share, 1 - share], axis=-1), parts, observed=data.y)
@@ -103,6 +103,16 @@ def test_a_mixture_on_several_covariates_without_censoring():
         first, second = (getattr(stats.norm(mean), name)(0.7) for mean in (centre, 3))
         expected = (share * first + (1 - share) * second).mean()
         assert getattr(fit, name)(0.7, {"dose": 0.3, "arm": "b"}) == pytest.approx(expected)
+
+
+def test_a_mixture_with_one_weight_vector_for_all_rows():
+    def mixture(data, x):
+        share, centres = pm.Dirichlet("share", np.ones(2)), pm.Normal("centres", shape=2)
+        pm.NormalMixture("y", share, centres, sigma=1, observed=data.y)
+
+    fit = cdc.PyMCModel(mixture, TOKEN).fit(cdc.Sample(y=np.linspace(-2, 2, 20)))
+    parts = draws_of(fit, "share") * stats.norm(draws_of(fit, "centres")).pdf(0.7)
+    assert fit.pdf(0.7) == pytest.approx(parts.sum(axis=1).mean())
 
 
 def test_a_law_without_a_logcdf_is_integrated():

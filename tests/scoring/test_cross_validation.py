@@ -92,6 +92,21 @@ def test_several_covariates_score_a_method_that_uses_them_above_one_that_does_no
     assert best["elpd_diff"].iloc[1] < -2 * best["dse"].iloc[1]
 
 
+def test_a_method_may_use_only_some_of_the_covariates():
+    data = exponential_cohort(200)
+
+    def on_dose(sample):
+        dose = {"dose": sample.x["dose"]}
+        return cdc.SplineHazard().fit(cdc.Sample(x=dose, y=sample.y, event=sample.event))
+
+    both = cdc.Sample(x={"arm": ["a", "b"] * 100, "dose": data.x}, y=data.y, event=data.event)
+    scores, expected = (
+        cdc.cross_validate(sample, model, folds=2)["log_score"]
+        for sample, model in [(both, on_dose), (data, "spline_hazard")]
+    )
+    assert_allclose(scores, expected, atol=1e-6)
+
+
 def test_given_folds_are_used_and_progress_is_reported():
     data, calls = exponential_cohort(60), []
     sites = np.repeat(["west", "east", "north"], 20)

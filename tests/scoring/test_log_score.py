@@ -157,7 +157,7 @@ def test_delayed_entry_conditions_on_survival_to_entry():
 
 def test_a_completed_fit_is_a_whole_distribution():
     data = cdc.Sample(y=np.linspace(0.1, 5, 20))
-    whole = Completed(KnownLaw(data, lambda _: stats.gamma(2), start=1.0, horizon=3.0))
+    whole = Completed(KnownLaw(data, lambda _: stats.gamma(2), start=1.0, horizon=3.0), data)
     for y in (0.4, 2.0, 30.0):
         area = integrate.quad(whole.pdf, 0, y, points=[p for p in (1, 3) if p < y])[0]
         assert whole.cdf(y) == pytest.approx(area)

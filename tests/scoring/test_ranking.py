@@ -1,5 +1,7 @@
+import functools
 import pickle
 
+import arviz_stats
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -33,6 +35,19 @@ def test_the_table_holds_totals_paired_errors_and_the_best_weights(n):
         lambda w: -np.log(np.exp(pointwise) @ [w, 1 - w, 0]).sum(), bounds=(0, 1)
     )
     assert_allclose(table["weight"], [best.x, 1 - best.x, 0], atol=1e-3)
+
+
+def test_arviz_finds_the_same_weights_where_its_optimiser_converges(monkeypatch):
+    scores, theirs = cdc.cross_validate(two_modes(), MODELS, folds=2), []
+    compare = arviz_stats.compare
+
+    @functools.wraps(compare)
+    def spy(results, **options):
+        theirs.append(compare(results, **options | {"method": "stacking"}))
+        return compare(results, **options)
+
+    monkeypatch.setattr(arviz_stats, "compare", spy)
+    assert_allclose(cdc.rank(scores)["weight"], theirs[0]["weight"], atol=1e-3)
 
 
 def test_p_counts_the_parameters():
