@@ -9,6 +9,14 @@ import numpy as np
 from cdcompare.arrays import Floats, Ints
 
 
+def cumulative_trapezoid(values: Floats, knots: Floats) -> Floats:
+    """Integrals from the first knot along the last axis; scipy.integrate is slow to import."""
+    integrals = np.zeros(values.shape)
+    steps = (values[..., 1:] + values[..., :-1]) * (np.diff(knots) / 2)
+    np.cumsum(steps, axis=-1, out=integrals[..., 1:])
+    return integrals
+
+
 class Curves:
     """One density for each of r covariate rows, linear between knots and zero outside them.
 
@@ -49,10 +57,7 @@ class Curves:
     @classmethod
     def from_hazard(cls, knots: Floats, hazard: Floats) -> Curves:
         """The curves with this hazard at the knots, and none before the first."""
-        cumulative = np.zeros(hazard.shape)
-        steps = (hazard[:, 1:] + hazard[:, :-1]) * (np.diff(knots) / 2)
-        np.cumsum(steps, axis=1, out=cumulative[:, 1:])
-        survival = np.exp(-cumulative)
+        survival = np.exp(-cumulative_trapezoid(hazard, knots))
         return cls(knots, hazard * survival, beyond=survival[:, -1])
 
 
@@ -115,10 +120,13 @@ class Blend:
 
     def _locate(self, y: Floats) -> tuple[Ints, Floats, Floats]:
         knots = self.curves.knots
+        # A value on a knot belongs to the cell that it opens, or else to the last one with width.
+        last = self.knots_at(np.full(self.row.shape, knots.shape[-1] - 1))
+        sought = np.minimum(y, np.nextafter(last, -np.inf))
         if knots.ndim == 1:
-            cell: Ints = np.searchsorted(knots[1:-1], y, "right")
+            cell: Ints = np.searchsorted(knots[1:-1], sought, "right")
         else:
-            cell = self._last_cell(knots, np.less_equal, y)
+            cell = self._last_cell(knots, np.less_equal, sought)
         start = self.knots_at(cell)
         width = np.maximum(self.knots_at(cell + 1) - start, 1e-150)
         return cell, np.clip((y - start) / width, -1, 2), width

@@ -4,6 +4,8 @@ import numpy as np
 
 from cdcompare.arrays import Floats
 
+_SLIVER = 0.005
+
 
 def highest_density_intervals(
     knots: Floats, left: Floats, right: Floats, masses: Floats, level: float
@@ -28,7 +30,8 @@ def highest_density_intervals(
     share, widths = share_above(low), np.diff(knots)
     starts = np.where((left < right) & (share < 1), knots[1:] - share * widths, knots[:-1])
     ends = np.where((left >= right) & (share < 1), knots[:-1] + share * widths, knots[1:])
-    starts, ends, widths = starts[share > 0], ends[share > 0], widths[share > 0]
-    # A gap far narrower than its cells is an artefact of the grid.
-    apart = starts[1:] - ends[:-1] > 0.1 * (widths[1:] + widths[:-1])
+    starts, ends = starts[share > 0], ends[share > 0]
+    # A gap that is only a sliver of the region's width is an artefact of the grid, or of
+    # an estimate that jumps at every observation.
+    apart = starts[1:] - ends[:-1] > _SLIVER * (ends - starts).sum()
     return np.column_stack([starts[np.append(True, apart)], ends[np.append(apart, True)]])

@@ -7,7 +7,7 @@ import numpy as np
 
 from cdcompare.frames.effects import Effects
 from cdcompare.frames.frame import Axis, Frame, Placement, Transform, centre_and_spread
-from cdcompare.frames.regression import fit_location_scale
+from cdcompare.frames.regression import fit_placements
 from cdcompare.frames.rows import Rows
 
 _PILOT_ROWS = 8000
@@ -28,16 +28,7 @@ def candidate_frames(rows: Rows) -> list[Frame]:
     for scale, transform in _transforms(rows, pilot):
         response = transform(pilot.y)
         entry = None if pilot.entry is None else transform(pilot.entry)
-        fits = {
-            "plain": None,
-            "location": (
-                located := fit_location_scale(effects, matrix, response, pilot.event, entry)
-            ),
-        }
-        if count:
-            fits["location-scale"] = fit_location_scale(
-                effects, matrix, response, pilot.event, entry, located
-            )
+        fits = {"plain": None, **fit_placements(effects, matrix, response, pilot.event, entry)}
         jacobian = float(np.log(transform.slope(pilot.y[pilot.event])).sum())
         for kind, fit in fits.items():
             placement = Placement(effects, fit)
@@ -51,9 +42,13 @@ def _transforms(rows: Rows, pilot: Rows) -> Iterator[tuple[str, Transform]]:
     yield "y", Transform(*centre_and_spread(pilot.y))
     origin = 0.0 if rows.lower >= 0 else rows.lower
     if np.isfinite(origin):
-        # Exact zeros, and times far under all others, would otherwise stretch the axis without end.
-        smallest = np.sort(pilot.y[pilot.y > origin] - origin)
-        floor = max(smallest[0] / 3, smallest[smallest.size // 2] * 1e-9) * len(pilot) / len(rows)
+        # Near the origin a log scale resolves ever finer detail, so it must stop short of it: at the
+        # rounding step, or else a little under the least time.
+        if pilot.y.min() < origin + rows.step / 2:
+            origin -= rows.step / 2
+        times = np.sort(pilot.y[pilot.y > origin] - origin)
+        least = max(times[0] / 3, times[times.size // 2] * 1e-9) * len(pilot) / len(rows)
+        floor = max(least, rows.step / 4)
         logarithm = Transform(origin=origin, floor=floor)
         centre, spread = centre_and_spread(logarithm(pilot.y))
         yield "log y", replace(logarithm, centre=centre, spread=spread)

@@ -10,23 +10,23 @@ import numpy as np
 from cdcompare.arrays import Floats, Ints
 from cdcompare.covariates import Covariate
 
-_POINTS = 513
+GRID = np.linspace(0, 1, 513)
+M = [1.0]
 _OVERHANG = 0.15
 
 
 @cache
 def smooth_basis(size: int) -> Floats:
-    """`size` orthonormal functions on an even grid of [0, 1]: the line, then ever rougher curves.
+    """`size` orthonormal functions on GRID: the line, then ever rougher curves.
 
     They span cosines of a wider interval, so they are neither flat at the ends, as cosines are, nor
     as steep there as polynomials.
     """
-    t = np.linspace(0, 1, _POINTS)
-    angle = np.pi * (t + _OVERHANG) / (1 + 2 * _OVERHANG)
+    angle = np.pi * (GRID + _OVERHANG) / (1 + 2 * _OVERHANG)
     raw = np.cos(angle[:, None] * np.arange(size + 1))
-    raw[:, 1] = t
+    raw[:, 1] = GRID
     basis, triangle = np.linalg.qr(raw)
-    signed: Floats = basis * np.sign(np.diag(triangle)) * np.sqrt(_POINTS)
+    signed: Floats = basis * np.sign(np.diag(triangle)) * np.sqrt(GRID.size)
     return signed[:, 1:]
 
 
@@ -116,6 +116,11 @@ class Effects:
             roughness += [0] * lines + list(range(1, table.shape[1] - lines + 1))
         return cls(tuple(rulers), tuple(tables), np.array(owner, int), np.array(roughness, int))
 
+    @property
+    def multiplicity(self) -> float:
+        """How much more evidence each effect needs, on the log scale, for being one of several."""
+        return M[0] * float(np.log(max(len(self.rulers), 1)))
+
     def matrix(self, design: Floats) -> Floats:
         """Every function at every row of `design`."""
         columns = [
@@ -142,5 +147,5 @@ def _functions(covariate: Covariate, ruler: Ruler, curves: int) -> tuple[Floats,
     if ruler.anchor is None or not curves:
         return table, 1
     # An effect that is linear on either scale should cost one coefficient.
-    plain = ruler.values(_POINTS)
+    plain = ruler.values(GRID.size)
     return np.column_stack([(plain - plain.mean()) / plain.std(), table]), 2

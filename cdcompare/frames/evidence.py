@@ -28,6 +28,14 @@ class Knob(NamedTuple):
     spread: float
     start: float
 
+    @classmethod
+    def size(cls, name: Hashable, readiness: float, events: float, start: float) -> Knob:
+        """The log variance of a term. It is measured against 1/events, the least that shows.
+
+        A term of readiness 0 or more comes in on slight evidence; one of −5 needs a clear signal.
+        """
+        return cls(name, readiness - float(np.log(events)), 3.0, start)
+
 
 @dataclass
 class Prior:

@@ -7,6 +7,8 @@ and far safer on heavy tails. Nothing downstream assumes that they are.
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -15,83 +17,98 @@ from cdcompare.frames.effects import Effects
 from cdcompare.frames.evidence import Knob, Posterior, Prior, maximise_evidence
 
 LOGISTIC_SD = np.pi / np.sqrt(3)
-T = dict(
-    line=-4.0, line_sd=3.0, curve=-8.0, curve_sd=3.0, sline=-6.0, scurve=-9.0, fade=1.0, fade_sd=0.5
-)
+_TOLERANCE = 0.1
+
+# How readily each kind of effect comes in (see Knob.size): its line, then its curves.
+T = _READINESS = {
+    "location": (1.0, -4.0),
+    "scale": (-2.0, -5.0),
+    "hazard": (2.0, -1.0),
+    "leftover hazard": (-4.0, -5.0),
+}
 
 
-def effect_loadings(effects: Effects, role: str) -> dict[Knob, Floats]:
+def effect_loadings(effects: Effects, role: str, events: float) -> dict[Knob, Floats]:
     """The prior of an additive function: for each covariate, its line's size and its curves'.
 
-    Curves start large, so that a real one is found, and are drawn to nothing if it is not there.
+    Sizes start large, so that a real effect is found, and are drawn to nothing if it is not there.
     """
-    line, curve = (T["line"], T["curve"]) if role == "location" else (T["sline"], T["scurve"])
-    loadings = {
-        Knob((role, "fade"), T["fade"], T["fade_sd"], 0.7): -np.maximum(effects.roughness - 1.0, 0)
-    }
+    line, curve = (readiness - effects.multiplicity for readiness in _READINESS[role])
+    loadings = {Knob((role, "fade"), 1.3, 0.5, 0.7): -np.maximum(effects.roughness - 1.0, 0)}
     for j in range(len(effects.rulers)):
-        own = effects.owner == j
-        straight = effects.roughness == 0
-        loadings[Knob((role, "line", j), line, T["line_sd"], -3.0)] = 1.0 * (own & straight)
-        loadings[Knob((role, "curve", j), curve, T["curve_sd"], -4.5)] = 1.0 * (own & ~straight)
+        own, straight = effects.owner == j, effects.roughness == 0
+        loadings[Knob.size((role, "line", j), line, events, -3.0)] = 1.0 * (own & straight)
+        loadings[Knob.size((role, "curve", j), curve, events, -4.5)] = 1.0 * (own & ~straight)
     return loadings
 
 
-def fit_location_scale(
-    effects: Effects,
-    matrix: Floats,
-    response: Floats,
-    event: Bools,
-    entry: Floats | None,
-    start: Posterior | None = None,
-) -> Posterior:
-    """Fit the location m(x) of a standardised response or, from that `start`, its scale s(x) too.
+def fit_placements(
+    effects: Effects, matrix: Floats, response: Floats, event: Bools, entry: Floats | None
+) -> dict[str, Posterior]:
+    """Fit the location m(x) of a standardised response and, if it seems to vary, its scale s(x).
 
     The coefficients are m's intercept, m's effects, the intercept of log s, and its effects if any.
     """
-    located = np.column_stack([np.ones(len(matrix)), matrix])
-    scaled = located[:, :1] if start is None else located
-    split = located.shape[1]
+    terms = np.vstack([np.ones(len(matrix)), matrix.T])
+    count, events = matrix.shape[1], float(event.sum())
     prior = Prior()
     prior.add(np.full(1, 4.0))
-    prior.add(np.zeros(split - 1), effect_loadings(effects, "location"))
+    prior.add(np.zeros(count), effect_loadings(effects, "location", events))
     prior.add(np.full(1, 3.0))
-    if start is None:
-        initial = np.append(np.zeros(split), -np.log(LOGISTIC_SD))
-    else:
-        prior.add(np.zeros(split - 1), effect_loadings(effects, "scale"))
-        initial = np.append(start.coefficients, np.zeros(split - 1))
-    flag = event.astype(float)
+    likelihood = _Likelihood(terms, terms[:1], response, event.astype(float), entry)
+    start = np.append(np.zeros(1 + count), -np.log(LOGISTIC_SD))
+    located = maximise_evidence(likelihood, prior, start, tolerance=_TOLERANCE)
 
-    def likelihood(theta: Floats) -> tuple[float, Callable[[], tuple[Floats, Floats]]]:
-        location, log_scale = located @ theta[:split], np.clip(scaled @ theta[split:], -12, 8)
+    likelihood = replace(likelihood, scaled=terms)
+    start = np.append(located.coefficients, np.zeros(count))
+    gradient, information = likelihood(start)[1]()
+    scores = (gradient**2 / (np.diag(information) + 1e-9))[2 + count :]
+    if np.all(scores < 2.5 + effects.roughness):
+        return {"location": located}
+    prior.add(np.zeros(count), effect_loadings(effects, "scale", events))
+    both = maximise_evidence(likelihood, prior, start, known=located.knobs, tolerance=_TOLERANCE)
+    return {"location": located, "location-scale": both}
+
+
+@dataclass(frozen=True)
+class _Likelihood:
+    """`located` and `scaled` hold the terms of m and of log s, with a column for each row."""
+
+    located: Floats
+    scaled: Floats
+    response: Floats
+    event: Floats
+    entry: Floats | None
+
+    def __call__(self, theta: Floats) -> tuple[float, Callable[[], tuple[Floats, Floats]]]:
+        split, event = len(self.located), self.event
+        location = theta[:split] @ self.located
+        log_scale = np.clip(theta[split:] @ self.scaled, -12, 8)
         precision = np.exp(-log_scale)
-        u = (response - location) * precision
+        u = (self.response - location) * precision
         cumulative, share = _logistic(u)
-        value = flag @ (u - log_scale) - (1 + flag) @ cumulative
-        pull = (1 + flag) * share - flag
-        stretch = pull * u - flag
-        if entry is not None:
-            u_entry = (entry - location) * precision
+        value = event @ (u - log_scale) - (1 + event) @ cumulative
+        pull = (1 + event) * share - event
+        stretch = pull * u - event
+        if self.entry is not None:
+            u_entry = (self.entry - location) * precision
             before, lost = _logistic(u_entry)
             value, pull, stretch = value + before.sum(), pull - lost, stretch - lost * u_entry
 
         def derivatives() -> tuple[Floats, Floats]:
             # A floor on the curvature keeps steps short while most rows lie far out in the tails.
-            weight = np.maximum((1 + flag) * share * (1 - share), 0.3 * pull**2 / (1 + np.abs(u)))
-            root = np.sqrt(weight)
-            jacobian = np.hstack(
-                [located * (root * precision)[:, None], scaled * (root * u)[:, None]]
-            )
-            information = jacobian.T @ jacobian
-            information[split:, split:] += event_information
-            return np.append((pull * precision) @ located, stretch @ scaled), information
+            floor = 0.3 * pull**2 / (1 + np.abs(u))
+            root = np.sqrt(np.maximum((1 + event) * share * (1 - share), floor))
+            jacobian = np.vstack([self.located * (root * precision), self.scaled * (root * u)])
+            information = jacobian @ jacobian.T
+            information[split:, split:] += self._event_information
+            return np.append(self.located @ (pull * precision), self.scaled @ stretch), information
 
         return float(value), derivatives
 
-    event_information = scaled[event].T @ scaled[event]
-    known = None if start is None else start.knobs
-    return maximise_evidence(likelihood, prior, initial, known=known, tolerance=0.05)
+    @cached_property
+    def _event_information(self) -> Floats:
+        return self.scaled * self.event @ self.scaled.T
 
 
 def _logistic(u: Floats) -> tuple[Floats, Floats]:

@@ -24,6 +24,7 @@ class Rows:
         index: Where each row is in the sample.
         lower: The least possible response, which may be -inf. With delayed entry, the first entry.
         below: The share of the sample left out as wildly low.
+        step: The step to which the response was rounded, or 0.
     """
 
     y: Floats
@@ -34,6 +35,7 @@ class Rows:
     covariates: tuple[Covariate, ...]
     lower: float
     below: float
+    step: float
 
     @classmethod
     def of(cls, sample: Sample) -> Rows:
@@ -56,7 +58,7 @@ class Rows:
         if entry is not None:
             entry = np.minimum(np.where(entry > lower, entry + step / 2, lower), y)
         design = sample.design[index]
-        return cls(y, event, design, entry, index, sample.covariates, lower, wild / sample.n)
+        return cls(y, event, design, entry, index, sample.covariates, lower, wild / sample.n, step)
 
     def __len__(self) -> int:
         return self.y.size

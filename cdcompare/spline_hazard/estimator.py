@@ -1,0 +1,55 @@
+"""The SplineHazard estimator: fit every promising frame, and weigh the fits by their evidence."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cdcompare.arrays import Floats
+from cdcompare.frames.choice import candidate_frames
+from cdcompare.frames.frame import Frame
+from cdcompare.frames.mixture import frame_weights
+from cdcompare.frames.rows import Rows
+from cdcompare.protocol import usable_rows
+from cdcompare.sample import Sample
+from cdcompare.spline_hazard.binning import Table
+from cdcompare.spline_hazard.fitted import SplineHazardFit
+from cdcompare.spline_hazard.framed_hazard import FramedHazard
+from cdcompare.spline_hazard.model import fit_in_frame
+from cdcompare.spline_hazard.terms import H
+
+
+@dataclass(frozen=True)
+class SplineHazard:
+    """A penalised-likelihood model of the conditional hazard, with nothing to set.
+
+    The log-hazard is that of a standard law plus smooth corrections, in coordinates chosen from the
+    data, and each correction is shrunk away unless the data support it. It takes any number of
+    covariates, numeric or categorical, and delayed entry. Censoring may depend on the covariates.
+    """
+
+    def fit(self, sample: Sample, /) -> SplineHazardFit:
+        sample = usable_rows(sample, "spline_hazard", uses_entry=True)
+        rows = Rows.of(sample)
+        pilot = rows.thinned(20_000 if len(rows.covariates) < 2 else 8000)
+        frames = _one_placement_for_each_scale(candidate_frames(rows))
+        fits = [fit_in_frame(frame, pilot, Table.of(pilot, frame)) for frame in frames]
+        if len(pilot) < len(rows):
+            best = frames[_weights(fits).argmax()]
+            fits = [fit_in_frame(best, pilot, Table.of(rows, best))]
+        return SplineHazardFit(sample, self, rows, fits, _weights(fits))
+
+
+def _one_placement_for_each_scale(frames: list[Frame]) -> list[Frame]:
+    """The plain frames, and the better placed one of each scale: the fit refines its placement."""
+    placed = sorted(
+        (f for f in frames if f.log_evidence is not None), key=lambda f: f.log_evidence or 0
+    )
+    best = {frame.transform: frame for frame in placed}
+    return [f for f in frames if f.log_evidence is None or best[f.transform] is f]
+
+
+def _weights(fits: list[FramedHazard]) -> Floats:
+    """Evidence is a noisier guide the more complex the fits are, so it then counts for less."""
+    evidence = np.array([fit.log_evidence for fit in fits])
+    freedom = fits[evidence.argmax()].posterior.freedom.sum()
+    return frame_weights(evidence * min(1, H["dof"] / freedom) ** 2)

@@ -1,0 +1,49 @@
+"""What SplineHazard returns: a mixture over frames, with analytic bands."""
+
+import numpy as np
+from scipy.special import ndtri
+
+from cdcompare.arrays import Floats
+from cdcompare.distribution import Quantity
+from cdcompare.frames.mixture import FrameMixture
+from cdcompare.spline_hazard.framed_hazard import FramedHazard
+
+_ROWS_AT_ONCE = 16
+_WIDEST = 5
+
+
+class SplineHazardFit(FrameMixture[FramedHazard]):
+    """The fit of `SplineHazard()`. `frame_weights` has the weight of each frame that was tried."""
+
+    def facts(self) -> dict[str, float | str]:
+        freedom = sum(weight * part.posterior.freedom.sum() for weight, part in self._parts)
+        return super().facts() | {
+            "degrees_of_freedom": float(freedom),
+            "effective_sample_size": float(self.data.event.sum()),
+        }
+
+    def band_kind(self, quantity: Quantity) -> str:
+        return "analytic"
+
+    def _band(self, quantity: Quantity, y: Floats, x: Floats, level: float) -> Floats:
+        """Symmetric in the log of the hazard, of the density, or of the cumulative hazard."""
+        which = {"hazard": 0, "sf": 1, "cdf": 1, "pdf": 2}[quantity]
+        errors = np.empty(y.shape)
+        for first in range(0, len(x), _ROWS_AT_ONCE):
+            rows = x[first : first + _ROWS_AT_ONCE]
+            knots = self._response_knots(rows)
+            for i, error in enumerate(self._relative_errors(knots, rows)[which]):
+                errors[first + i] = np.interp(y[first + i], knots[i], error)
+        factors = np.exp(np.minimum(ndtri((1 + level) / 2) * errors, _WIDEST)[..., None] * [-1, 1])
+        if quantity in ("hazard", "pdf"):
+            return self._value(quantity, y, x)[..., None] * factors
+        survival = self._sf(y, x)[..., None] ** factors
+        return survival[..., ::-1] if quantity == "sf" else 1 - survival
+
+    def _relative_errors(self, y: Floats, x: Floats) -> Floats:
+        """Standard errors over values, from the spread both within and between the frames."""
+        weights = np.array([weight for weight, _ in self._parts]).reshape(-1, 1, 1, 1)
+        values, within = np.stack([part.spread(y, x) for _, part in self._parts], axis=1)
+        mean = np.maximum((weights * values).sum(axis=0), 1e-150)
+        errors: Floats = np.sqrt((weights * (within + (values - mean) ** 2)).sum(axis=0)) / mean
+        return errors

@@ -1,0 +1,87 @@
+"""A hazard fitted in one frame, read back on the scale of y."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from cdcompare.arrays import Floats
+from cdcompare.distribution.curves import cumulative_trapezoid
+from cdcompare.frames.effects import GRID, interpolate, split_position
+from cdcompare.frames.evidence import Posterior, covariance
+from cdcompare.frames.frame import Frame
+from cdcompare.spline_hazard.poisson import loadings
+from cdcompare.spline_hazard.terms import H, LogHazard
+
+
+@dataclass(frozen=True)
+class FramedHazard:
+    """Methods take covariate rows x (k, p) and, for each, increasing knots y (k, K) from the start."""
+
+    model: LogHazard
+    posterior: Posterior
+    log_evidence: float
+
+    @property
+    def frame(self) -> Frame:
+        return self.model.frame
+
+    def density(self, y: Floats, x: Floats) -> tuple[Floats, Floats]:
+        hazard = self.hazard(y, x)
+        survival = np.exp(-cumulative_trapezoid(hazard, y))
+        return hazard * survival, survival[:, -1]
+
+    def hazard(self, y: Floats, x: Floats) -> Floats:
+        widths = [term.profiles.shape[1] for term in self.model.terms]
+        weights = loadings(self.posterior.coefficients, self.model.columns(x), widths)
+        table = self.model.offset + weights @ self.model.profiles.T
+        t, slope = self.frame.locate(y, x)
+        cell, share = split_position(t, GRID.size)
+        index = cell + np.arange(len(x))[:, None] * GRID.size
+        log_hazard = table.take(index) * (1 - share) + table.take(index + 1) * share
+        hazard: Floats = np.exp(np.minimum(log_hazard + self._left_tail(table, t), 30)) * slope
+        return hazard
+
+    def spread(self, y: Floats, x: Floats) -> tuple[Floats, Floats]:
+        """The hazard, the cumulative hazard and the density, (3, k, K), and their variances."""
+        hazard = self.hazard(y, x)
+        cumulative = cumulative_trapezoid(hazard, y)
+        profiles = interpolate(self.model.profiles, self.frame.position(y, x)).transpose(2, 0, 1)
+        accrued = cumulative_trapezoid(hazard * profiles, y)
+        density = hazard * np.exp(-cumulative)
+        gradients = np.stack([hazard * profiles, accrued, density * (profiles - accrued)], axis=-1)
+        gradients = gradients.transpose(1, 0, 2, 3).reshape(len(x), len(profiles), -1)
+        variance = (self._profile_covariance(x) @ gradients * gradients).sum(axis=1)
+        variance = np.moveaxis(variance.reshape(*y.shape, 3), -1, 0)
+        return np.stack([hazard, cumulative, density]), np.maximum(variance, 0)
+
+    def _left_tail(self, table: Floats, t: Floats) -> Floats:
+        """Below the axis, where no event lies, the log-hazard of the residual falls on linearly."""
+        axis = self.frame.axis
+        u = axis.residual(GRID[:2])
+        rate = np.maximum(np.diff(table[:, :2] + np.log(axis.slope(u))) / np.diff(u), 1.0)
+        under = axis.residual(np.minimum(t, 0))
+        fall: Floats = rate * (under - u[0]) + np.log(axis.slope(u[:1]) / axis.slope(under))
+        return fall
+
+    @cached_property
+    def _covariance(self) -> Floats:
+        # A term that was shrunk away may still be there, too small to detect. The bands allow for it.
+        posterior = self.posterior
+        return covariance(
+            posterior.information,
+            posterior.prior_variance + H["floor"] / np.maximum(np.diag(posterior.information), 1),
+        )
+
+    def _profile_covariance(self, x: Floats) -> Floats:
+        """For each row, the covariance of its weights on the profiles."""
+        blocks = [
+            np.kron(columns[:, None, :], np.eye(term.profiles.shape[1]))
+            for term, columns in zip(self.model.terms, self.model.columns(x), strict=True)
+        ]
+        to_weights = block_diag(*blocks)
+        result: Floats = to_weights @ self._covariance @ to_weights.transpose(0, 2, 1)
+        return result

@@ -1,0 +1,85 @@
+"""Fit the log-hazard within one frame."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+
+import numpy as np
+from scipy.special import log_ndtr
+
+from cdcompare.arrays import Floats
+from cdcompare.frames.effects import GRID, interpolate
+from cdcompare.frames.evidence import Posterior, maximise_evidence
+from cdcompare.frames.frame import Frame
+from cdcompare.frames.rows import Rows
+from cdcompare.projection.start import fit_start
+from cdcompare.spline_hazard.binning import Table
+from cdcompare.spline_hazard.framed_hazard import FramedHazard
+from cdcompare.spline_hazard.poisson import PoissonLikelihood
+from cdcompare.spline_hazard.terms import H, LogHazard
+
+
+def fit_in_frame(
+    frame: Frame, rows: Rows, table: Table, pilot: Posterior | None = None
+) -> FramedHazard:
+    """Fit the binned `table`. `rows` serve only to choose the start, so a thinned set will do."""
+    pooled = table.pooled()
+    model, complexity = _baseline_model(frame, rows, pooled)
+    marginal = _fit(model, _likelihood(model, pooled), np.empty(0), {}, tolerance=0.05)
+    baseline = model.offset + model.profiles @ marginal.coefficients
+    known = dict(marginal.knobs)
+    if (regression := frame.placement.regression) is not None:
+        known |= regression.knobs
+        model.add_placement(baseline)
+    if rows.covariates:
+        model.add_proportional_effects()
+        model.add_varying_effects(baseline)
+    likelihood = _likelihood(model, table)
+    posterior = _fit(model, likelihood, marginal.coefficients, known, tolerance=0.03)
+    evidence = posterior.log_evidence - likelihood.binning_error(posterior.coefficients)
+    return FramedHazard(model, posterior, evidence + table.log_jacobian - complexity)
+
+
+def _baseline_model(frame: Frame, rows: Rows, pooled: Table) -> tuple[LogHazard, float]:
+    """The model without covariates, and the cost in log-likelihood of choosing its offset.
+
+    The offset is the hazard of a standard law in a placed frame, and constant in a plain one.
+    """
+    (events,), (exposure,), axis = pooled.events, pooled.exposure, frame.axis
+    u = axis.residual(GRID)
+    # Past six standard deviations the trends level off, so that outliers have little leverage.
+    excess = np.maximum(np.abs(u - axis.centre) - 6, 0)
+    tamed = u - np.sign(u - axis.centre) * (excess - np.log1p(excess))
+    constant = -np.log(axis.slope(u)) - np.log1p(excess)
+    if frame.placement.regression is None:
+        level = events.sum() / (exposure @ np.exp(interpolate(constant, pooled.nodes)))
+        offset, complexity = constant + np.log(level), -H["plain"]
+        bend = -(tamed**2) / 2 - log_ndtr(-tamed)
+    else:
+        start = fit_start(frame, frame.position(rows.y[:, None], rows.design)[:, 0], rows)
+        cdf, pdf = start(GRID)
+        offset, complexity = np.log(np.maximum(pdf, 1e-30) / (1 - cdf)), start.complexity
+        bend = offset - constant
+    weights = np.interp(GRID, pooled.nodes, events)
+    model = LogHazard(frame, offset, weights / weights.sum(), float(np.round(events.sum())))
+    model.add_baseline(np.column_stack([tamed, bend]))
+    return model, complexity
+
+
+def _likelihood(model: LogHazard, table: Table) -> PoissonLikelihood:
+    profiles = [interpolate(term.profiles, table.nodes) for term in model.terms]
+    offset = interpolate(model.offset, table.nodes)
+    return PoissonLikelihood(table, offset, model.columns(table.design), profiles)
+
+
+def _fit(
+    model: LogHazard,
+    likelihood: PoissonLikelihood,
+    leading: Floats,
+    known: Mapping[Hashable, float],
+    tolerance: float,
+) -> Posterior:
+    start = np.append(leading, np.zeros(model.centre.size - leading.size))
+    return maximise_evidence(
+        likelihood, model.prior, start, centre=model.centre, known=known, tolerance=tolerance
+    )

@@ -1,0 +1,102 @@
+"""The Poisson likelihood of a table, for a log-hazard that is a sum of tensor-product terms."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from itertools import accumulate, combinations_with_replacement, pairwise
+
+import numpy as np
+
+from cdcompare.arrays import Floats
+from cdcompare.spline_hazard.binning import Table
+
+_GROUPS_AT_ONCE = 1024
+_LARGEST_LOG_HAZARD = 60
+
+
+class PoissonLikelihood:
+    """log h[g, k] = offset[k] + Σ over terms of (columns @ Θ @ profiles.T)[g, k].
+
+    Each term has `columns` (groups, P) and `profiles` (nodes, Q), and takes the next P × Q
+    coefficients. No matrix with a row for each cell is ever formed (Currie, Durbán and Eilers 2006).
+    """
+
+    def __init__(
+        self, table: Table, offset: Floats, columns: Sequence[Floats], profiles: Sequence[Floats]
+    ) -> None:
+        self._table, self._offset, self._columns = table, offset, columns
+        self._profiles = np.hstack(profiles)
+        self._widths = [profile.shape[1] for profile in profiles]
+        self._own_profiles = _slices(self._widths)
+        self._own_coefficients = _coefficient_slices(columns, self._widths)
+        self._products = {
+            (a, b): (profiles[a][:, :, None] * profiles[b][:, None, :]).reshape(len(offset), -1)
+            for a, b in combinations_with_replacement(range(len(profiles)), 2)
+        }
+
+    def __call__(self, theta: Floats) -> tuple[float, Callable[[], tuple[Floats, Floats]]]:
+        value, expected = 0.0, np.empty(self._table.events.shape)
+        for block in self._blocks():
+            log_hazard = self._log_hazard(theta, block)
+            expected[block] = self._table.exposure[block] * np.exp(log_hazard)
+            value += np.vdot(self._table.events[block], log_hazard) - expected[block].sum()
+        return float(value), lambda: self._derivatives(expected, theta.size)
+
+    def _log_hazard(self, theta: Floats, block: slice) -> Floats:
+        weights = loadings(theta, [columns[block] for columns in self._columns], self._widths)
+        return np.minimum(self._offset + weights @ self._profiles.T, _LARGEST_LOG_HAZARD)
+
+    def binning_error(self, theta: Floats) -> float:
+        """The leading error that linear interpolation between nodes puts in the log-likelihood."""
+        bend = 0.0
+        for block in self._blocks():
+            log_hazard = self._log_hazard(theta, block)
+            bend += np.vdot(self._table.events[block, 1:-1], np.diff(log_hazard, 2))
+            bend -= np.vdot(self._table.exposure[block, 1:-1], np.diff(np.exp(log_hazard), 2))
+        return float(bend / 12)
+
+    def _blocks(self) -> list[slice]:
+        firsts = range(0, len(self._table.events), _GROUPS_AT_ONCE)
+        return [slice(first, first + _GROUPS_AT_ONCE) for first in firsts]
+
+    def _derivatives(self, expected: Floats, size: int) -> tuple[Floats, Floats]:
+        gradient, information = np.zeros(size), np.zeros((size, size))
+        own = self._own_coefficients
+        for block in self._blocks():
+            columns = [part[block] for part in self._columns]
+            surplus = (self._table.events[block] - expected[block]) @ self._profiles
+            for part, coefficients, profiles in zip(columns, own, self._own_profiles, strict=True):
+                gradient[coefficients] += (part.T @ surplus[:, profiles]).ravel()
+            for (a, b), products in self._products.items():
+                sums = _weighted_products(columns[a], columns[b], expected[block], products)
+                target = information[own[a], own[b]]
+                p, r = sums.shape[0], sums.shape[2]
+                target += (
+                    sums.reshape(p, len(target) // p, -1, r).swapaxes(2, 3).reshape(target.shape)
+                )
+        return gradient, np.triu(information) + np.triu(information, 1).T
+
+
+def loadings(theta: Floats, columns: Sequence[Floats], widths: Sequence[int]) -> Floats:
+    """Each row's weight on every profile, for terms with these `columns` and numbers of profiles."""
+    own = _coefficient_slices(columns, widths)
+    return np.hstack(
+        [c @ theta[i].reshape(c.shape[1], -1) for c, i in zip(columns, own, strict=True)]
+    )
+
+
+def _coefficient_slices(columns: Sequence[Floats], widths: Sequence[int]) -> list[slice]:
+    return _slices([part.shape[1] * width for part, width in zip(columns, widths, strict=True)])
+
+
+def _weighted_products(first: Floats, second: Floats, expected: Floats, products: Floats) -> Floats:
+    """Σ over g and k of first[g, p] · expected[g, k] · products[k, q] · second[g, r], as [p, q, r]."""
+    if first.shape[1] == 1:
+        return (products.T @ (expected.T @ (first * second)))[None]
+    weighted = first[:, :, None] * (expected @ products)[:, None, :]
+    sums: Floats = weighted.reshape(len(first), -1).T @ second
+    return sums.reshape(first.shape[1], -1, second.shape[1])
+
+
+def _slices(sizes: Sequence[int]) -> list[slice]:
+    return [slice(first, last) for first, last in pairwise(accumulate(sizes, initial=0))]

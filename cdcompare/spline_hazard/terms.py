@@ -1,0 +1,146 @@
+"""The terms of the log-hazard within one frame, and the priors that shrink each one away."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from cdcompare.arrays import Floats, Ints
+from cdcompare.frames.effects import GRID, smooth_basis
+from cdcompare.frames.evidence import Knob, Prior
+from cdcompare.frames.frame import Frame
+from cdcompare.frames.regression import effect_loadings
+
+H = dict(base=-1.0, dirn=1.0, tv=-3.5, plain=1.0, dof=6, floor=0.0, Q=4.0, mtv=-3.5, keep=3.0)
+
+
+@dataclass(frozen=True)
+class Term:
+    """Functions of x times `profiles`, which are functions of the position t given on GRID.
+
+    `columns` picks the functions of x: 0 is the constant, and the frame's effects follow.
+    """
+
+    columns: Ints
+    profiles: Floats
+    per_scale: bool = False
+
+
+@dataclass
+class LogHazard:
+    """log h(t | x) = offset(t) + Σ terms. Each `add_…` appends a term with its prior.
+
+    `weights` is the share of the events at each point of GRID; profiles are centred on it.
+    """
+
+    frame: Frame
+    offset: Floats
+    weights: Floats
+    events: float
+    terms: list[Term] = field(default_factory=list)
+    prior: Prior = field(default_factory=Prior)
+    centre: Floats = field(default_factory=lambda: np.empty(0))
+
+    def columns(self, x: Floats) -> list[Floats]:
+        """Each term's functions of x."""
+        matrix = np.column_stack([np.ones(len(x)), self.frame.placement.effects.matrix(x)])
+        scale = self.frame.placement(x)[1]
+        return [matrix[:, term.columns] / (scale if term.per_scale else 1) for term in self.terms]
+
+    @property
+    def profiles(self) -> Floats:
+        return np.hstack([term.profiles for term in self.terms])
+
+    def add_baseline(self, trends: Floats) -> None:
+        """A level, a few whole-axis `trends`, and a smooth departure from the offset."""
+        trends = self._centred(trends)
+        trends /= np.sqrt(self.weights @ trends**2) + 1e-3
+        smooth = self._centred(self._smooth())
+        trend = self._size("trend", H["dirn"], start=-1.0)
+        placed = self.frame.placement.regression is not None
+        # In a placed frame the shift and the stretch are free, so the level need not be.
+        self.prior.add(np.array([0.0 if placed else 1.0]), {trend: np.array([float(placed)])})
+        self.prior.add(np.zeros(trends.shape[1]), {trend: np.ones(trends.shape[1])})
+        order = np.arange(smooth.shape[1], dtype=float)
+        size, fade = (
+            self._size("baseline", H["base"], start=-1.0),
+            Knob("baseline fade", 0.6, 0.3, 0.4),
+        )
+        self.prior.add(0 * order, {size: 1 + 0 * order, fade: -order})
+        self._append(Term(np.zeros(1, int), np.column_stack([np.ones(GRID.size), trends, smooth])))
+
+    def add_placement(self, baseline: Floats) -> None:
+        """To first order, the change in the hazard as m(x) and log s(x) move from the frame's.
+
+        This refits both under the estimated law, and carries their uncertainty into the bands.
+        """
+        placement, u = self.frame.placement, self.frame.axis.residual(GRID)
+        rise = np.gradient(baseline + np.log(self.frame.axis.slope(u)), u)[:, None]
+        every = np.arange(placement.effects.owner.size + 1)
+        for role, term, fitted in (
+            ("location", Term(every, -rise, per_scale=True), placement.location_coefficients),
+            ("scale", Term(every, -1 - u[:, None] * rise), placement.scale_coefficients),
+        ):
+            self.prior.add(np.zeros(1))
+            self.prior.add(0.0 * every[1:], effect_loadings(placement.effects, role, self.events))
+            # The prior is on the whole effect, so the change in it is centred on minus the frame's.
+            self._append(term, np.append(0, -fitted[1:]))
+
+    def add_proportional_effects(self) -> None:
+        placement = self.frame.placement
+        role = "hazard" if placement.regression is None else "leftover hazard"
+        count = placement.effects.owner.size
+        self.prior.add(np.zeros(count), effect_loadings(placement.effects, role, self.events))
+        self._append(Term(np.arange(1, count + 1), np.ones((GRID.size, 1))))
+
+    def add_varying_effects(self, baseline: Floats) -> None:
+        """Effects that change with t. With several covariates, only their lines do."""
+        effects = self.frame.placement.effects
+        smooth = self._smooth()
+        along, across = (
+            (smooth.shape[1] * 3 // 4 + 1, smooth.shape[1] // 3 + 2)
+            if len(effects.rulers) == 1
+            else (4, 0)
+        )
+        used = effects.roughness <= across
+        rough, order = np.meshgrid(effects.roughness[used], np.arange(along), indexing="ij")
+        loadings = {
+            Knob("fade in t", 0.9, 0.4, 0.5): -1.0 * order,
+            Knob("fade in x", 1.4, 0.5, 0.8): -np.maximum(rough - 1.0, 0),
+            Knob("varying curves", -2.5, 1.0, -1.0): 1.0 * (rough > 0),
+        }
+        for j in range(len(effects.rulers)):
+            own = (effects.owner[used] == j)[:, None] + 0.0 * order
+            loadings[self._size(("varying", j), H["tv"] - effects.multiplicity, start=-2.0)] = own
+        self.prior.add(np.zeros(order.size), loadings)
+        profiles = self._centred(_as_density_changes(smooth[:, :along], baseline))
+        self._append(Term(1 + np.flatnonzero(used), profiles))
+
+    def _append(self, term: Term, centre: Floats | None = None) -> None:
+        padded = np.zeros(term.columns.size * term.profiles.shape[1])
+        if centre is not None:
+            padded[: centre.size] = centre
+        self.terms.append(term)
+        self.centre = np.append(self.centre, padded)
+
+    def _size(self, name: object, readiness: float, start: float) -> Knob:
+        return Knob.size(name, readiness, self.events, start)
+
+    def _smooth(self) -> Floats:
+        return smooth_basis(int(np.clip(H["Q"] * self.events**0.2, 6, 28)))
+
+    def _centred(self, profiles: Floats) -> Floats:
+        centred: Floats = profiles - self.weights @ profiles
+        return centred
+
+
+def _as_density_changes(profiles: Floats, baseline: Floats) -> Floats:
+    """The change in the log-hazard when each profile is added to the log-density instead."""
+    hazard = np.exp(np.minimum(baseline, 8)) / GRID.size
+    survival = np.exp(-np.minimum(np.cumsum(hazard), 500))
+    mass = hazard * survival
+    mass[-1] += survival[-1]
+    later = np.cumsum((mass[:, None] * profiles)[::-1], axis=0) / np.cumsum(mass[::-1])[:, None]
+    changes: Floats = profiles - later[::-1]
+    return changes
