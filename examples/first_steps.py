@@ -11,9 +11,8 @@ print(data)
 fit = cdc.SplineHazard().fit(data)
 for nodes in (1, 5, 15):
     lower, upper = fit.interval("sf", 1826, nodes)
-    print(
-        f"{nodes:2} nodes: {fit.sf(1826, nodes):.0%} well at 5 years ({lower:.0%} to {upper:.0%})"
-    )
+    well = fit.sf(1826, nodes)
+    print(f"pnodes = {nodes}: {well:.0%} well at 5 years ({lower:.0%} to {upper:.0%})")
 
 models = {"spline_hazard": fit, "projection": "projection", "eta2": "eta2"}
 estimates = cdc.compare(data, models, level=0.95, replicates=0)

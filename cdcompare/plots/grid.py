@@ -48,9 +48,9 @@ def covariates_of(result: xr.Dataset) -> list[xr.DataArray]:
     ]
 
 
-def describe_values(coordinates: Iterable[xr.DataArray]) -> str:
+def describe_values(coordinates: Iterable[xr.DataArray], digits: int = 4) -> str:
     """The first value of each covariate, as in "age = 60, grade = II"."""
-    return ", ".join(f"{name_of(c)} = {number(np.ravel(c)[0].item())}" for c in coordinates)
+    return ", ".join(f"{name_of(c)} = {number(np.ravel(c)[0].item(), digits)}" for c in coordinates)
 
 
 def varying(result: xr.Dataset) -> list[xr.DataArray]:

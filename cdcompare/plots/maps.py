@@ -57,5 +57,6 @@ def surface(result: xr.Dataset, model: str | None, quantity: str, ax: Any) -> An
         name_ticks(ax.xaxis, across.categories)
     name_axes(ax, across.name, grid.name_of(one["y"]), label)
     ax.set_zlabel(quantity)
+    ax.view_init(elev=32, azim=-22)
     ax.set_box_aspect(None, zoom=0.9)
     return ax

@@ -10,8 +10,7 @@ from cdcompare.plots import grid
 from cdcompare.plots.style import axes, legend, model_colour, model_style, name_axes, number
 from cdcompare.registry import suggest
 
-# With less mass left than this, a hazard is mostly noise and must not set the scale.
-_THIN_TAIL = 0.1
+_TAIL = 0.1
 
 
 def slices(
@@ -37,15 +36,20 @@ def slices(
             ax.fill_between(y, lower, upper, color=model_colour(label), alpha=0.16, linewidth=0)
     ax.margins(x=0)
     ax.update_datalim([(y[0], 0), (y[-1], 0)])
-    scale = curves.where(at["survival"] > _THIN_TAIL) if quantity == "hazard" else curves
-    # Nor must a spike at either end, where a density can be infinite.
-    scale = scale.where(at["model"].isin(labels) & (at["y"] > y[0]) & (at["y"] < y[-1]))
-    peak = float(scale.fillna(0).max()) or float(curves.fillna(0).max()) or 1.0
-    ax.set_ylim(0, 1.02 if quantity == "survival" else 1.25 * peak)
+    ax.set_ylim(0, 1.02 if quantity == "survival" else 1.25 * _peak(at, curves, labels))
     shown = grid.varying(result) or grid.covariates_of(result)
     name_axes(ax, grid.name_of(at["y"]), quantity, grid.describe_values(at[c.name] for c in shown))
     legend(ax)
     return ax
+
+
+def _peak(at: xr.Dataset, curves: xr.DataArray, labels: list[str]) -> float:
+    """The highest value, less spikes at the ends of the grid and a hazard's noisy tail."""
+    y, drawn = at["y"], curves.where(at["model"].isin(labels), 0).fillna(0)
+    steady = (y > y.min()) & (y < y.max())
+    if curves.name == "hazard":
+        steady = steady & (at["survival"] > _TAIL) & (y < y.quantile(1 - _TAIL))
+    return float(drawn.where(steady, 0).max()) or float(drawn.max()) or 1.0
 
 
 def _at(result: xr.Dataset, x: Any) -> xr.Dataset:

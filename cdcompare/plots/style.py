@@ -49,7 +49,7 @@ def number(value: object, digits: int = 4) -> str:
     """A value for a label: so many significant digits, but all of those before the point."""
     if not isinstance(value, float):
         return str(value)
-    return f"{value:.0f}" if 10 ** (digits - 1) <= abs(value) < 1e15 else f"{value:.{digits}g}"
+    return f"{value:.0f}" if 10 ** (digits - 1) <= abs(value) < 1e9 else f"{value:.{digits}g}"
 
 
 def axes(ax: Axes | None = None, **subplot: Any) -> Axes:
@@ -83,7 +83,8 @@ def legend(owner: Axes | Figure, **options: Any) -> None:
     panels = owner.axes if isinstance(owner, Figure) else [owner]
     entries: dict[str, Any] = {}
     for panel in panels:
-        for artist in (*panel.lines, *panel.patches, *panel.collections, *panel.containers):
+        artists: list[Any] = [*panel.lines, *panel.patches, *panel.collections, *panel.containers]
+        for artist in artists:
             # Matplotlib hides any label that starts with an underscore, a user's own included.
             label = str(artist.get_label())
             if label in _looks or not label.startswith("_"):

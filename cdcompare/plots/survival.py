@@ -19,13 +19,13 @@ def survival(checks: xr.Dataset, band: grid.Names, models: grid.Names, ax: Axes 
     for name, marker in zip(bands, cycle("os^Dv<>P"), strict=False):
         one = grid.pick(checks, "band", name)
         marks: dict[str, Any] = {} if alone else {"marker": marker, "markevery": 0.15, "ms": 4}
+        for label in labels:
+            curve = grid.pick(one, "model", label)["survival"].values
+            ax.plot(y, curve, linewidth=1.3, label=label, **model_style(label), **marks)
         lower, upper = one["band_lower"].values, one["band_upper"].values
         ax.fill_between(y, lower, upper, step="post", color=GREY, alpha=0.22, linewidth=0)
         entry = "Kaplan–Meier" if alone else f"Kaplan–Meier, {name}"
         ax.step(y, one["band_kaplan_meier"], where="post", c=INK, lw=1, label=entry, **marks)
-        for label in labels:
-            curve = grid.pick(one, "model", label)["survival"].values
-            ax.plot(y, curve, linewidth=1.3, label=label, **model_style(label), **marks)
     ax.set(xlim=(y[0], y[-1]), ylim=(0, 1.02))
     name_axes(
         ax, grid.name_of(checks["y"]), "survival", bands[0] if alone and bands != ["all"] else None
@@ -42,10 +42,12 @@ def _numbers_at_risk(ax: Axes, checks: xr.Dataset, bands: list[str]) -> None:
     look: dict[str, Any] = {"textcoords": "offset points", "size": "small", "va": "top"}
     look |= {"annotation_clip": False, "parse_math": False}
     for line, name in enumerate(bands):
-        drop = -36 - 2 * _LINE_POINTS * line
+        drop = -2 - 2 * _LINE_POINTS * line
         heading = "at risk" if len(bands) == 1 else f"at risk, {name}"
-        ax.annotate(heading, (0, 0), (0, drop), "axes fraction", color=GREY, **look)
+        ax.annotate(
+            heading, (0, 0), (0, drop), ("axes fraction", ax.xaxis.label), color=GREY, **look
+        )
         counts = grid.pick(checks, "band", name)["risk_table"].values
         for time, count in zip(times, counts, strict=True):
-            offset, place = (0, drop - _LINE_POINTS), ("data", "axes fraction")
+            offset, place = (0, drop - _LINE_POINTS), ("data", ax.xaxis.label)
             ax.annotate(str(count), (time, 0), offset, place, ha="center", **look)

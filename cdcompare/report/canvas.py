@@ -2,6 +2,7 @@
 
 import base64
 import io
+import textwrap
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +15,7 @@ from cdcompare.plots.style import legend
 
 MOST_PANELS = 12
 _WIDTH_INCHES = 10.0
+_LETTERS_PER_INCH = 13
 _LOOK = {
     "font.size": 9.5,
     "figure.constrained_layout.wspace": 0.05,
@@ -67,7 +69,19 @@ def share_legend(figure: Figure) -> Figure:
 
 
 def picture(name: str, figure: Figure, caption: str) -> Picture:
+    _wrap_labels(figure)
     drawing = io.BytesIO()
     figure.savefig(drawing, format="svg", dpi=150, metadata=dict.fromkeys(["Date", "Creator"]))
     encoded = base64.b64encode(drawing.getvalue()).decode()
     return Picture(name, caption, f"data:image/svg+xml;base64,{encoded}")
+
+
+def _wrap_labels(figure: Figure) -> None:
+    """Break long column names into lines as wide as their panel."""
+    for ax in figure.axes:
+        if place := ax.get_subplotspec():
+            rows, columns, *_ = place.get_geometry()
+            width, height = figure.get_figwidth() / columns, figure.get_figheight() / rows
+            for text, room in (ax.title, width), (ax.xaxis.label, width), (ax.yaxis.label, height):
+                letters = int(_LETTERS_PER_INCH * (room - 0.5))
+                text.set_text(textwrap.fill(text.get_text(), letters, break_on_hyphens=False))

@@ -62,7 +62,7 @@ def _maps(analysis: Analysis) -> Picture:
         plots.regions(model=featured, ax=axes[1])
         caption += f"and the smallest ranges of {data.y_name} that hold 50% and 90% of it"
         caption += " within follow-up, blank where follow-up holds less." if data.censored else "."
-    return picture("Density map", figure, caption)
+    return picture("Density map", share_legend(figure), caption)
 
 
 def _quantiles(analysis: Analysis) -> Iterator[Picture]:
@@ -72,13 +72,16 @@ def _quantiles(analysis: Analysis) -> Iterator[Picture]:
     reached = [q for q in (0.01, 0.05, 0.1, 0.25, 0.5, 0.75) if (lowest < 1 - q).mean() >= 0.5]
     if not reached:
         return
+    nearest_median = min(reached[-1], 0.5)
     if len(data.covariates) == 1:
-        shares, against = reached[-3:], data.covariates[0].name
+        (only,) = data.covariates
+        crowded = len(only.levels or ()) > MOST_PANELS
+        shares, against = [nearest_median] if crowded else reached[-3:], only.name
         figure, axes = panels(len(shares), 3, 3.2, sharey=True)
         for ax, share in zip(axes, shares, strict=True):
             Plots(estimates).quantiles(share, data=data, ax=ax)
     else:
-        shown, shares = data.covariates[:MOST_PANELS], [min(reached[-1], 0.5)]
+        shown, shares = data.covariates[:MOST_PANELS], [nearest_median]
         figure, axes = panels(len(shown), 2 if len(shown) == 4 else 3, 2.7, sharey=True)
         for ax, covariate in zip(axes, shown, strict=True):
             Plots(compare(data, analysis.fits, covariate.name)).quantiles(shares, ax=ax)

@@ -42,7 +42,9 @@ def sample_facts(data: Sample) -> list[tuple[str, str, str]]:
     horizon, beyond = ("none", "no mass is left at the end"), ("0%", "by Kaplan–Meier")
     if np.isfinite(data.horizon):
         horizon = number(data.horizon, 5), "nothing is estimated past it"
-        beyond = percent(kaplan_meier(data)(data.horizon)), "by Kaplan–Meier"
+        curve = kaplan_meier(data)
+        left, before = curve(data.horizon), percent(curve.before(data.horizon))
+        beyond = percent(left), "by Kaplan–Meier" + ("" if left else f"; {before} just before it")
     return [
         ("rows used", f"{data.n:,}", dropped + ("" if data.entry is None else ", delayed entry")),
         ("events", f"{events:,}", censored),

@@ -9,6 +9,7 @@ from matplotlib.ticker import MaxNLocator
 from cdcompare.arrays import Floats
 from cdcompare.evaluation.comparison import compare
 from cdcompare.evaluation.metadata import read_settings
+from cdcompare.limits import MAX_LEVELS
 from cdcompare.plots import grid
 from cdcompare.plots.style import number
 from cdcompare.report.analysis import Analysis
@@ -16,7 +17,6 @@ from cdcompare.report.summary import Table, percent
 from cdcompare.sample import Sample
 
 _FEW_VALUES = 4
-_MOST_ROWS = 12
 _SHARES = {"10%": 0.1, "25%": 0.25, "median": 0.5, "75%": 0.75, "90%": 0.9}
 
 
@@ -32,7 +32,11 @@ def profiles(result: xr.Dataset) -> dict[str, xr.Dataset]:
         return {"all rows": result}
     changing = [covariate.name for covariate in grid.varying(result)]
     parts = [result.isel(x=i) for i in range(result.sizes["x"])]
-    return {grid.describe_values(part[name] for name in changing): part for part in parts}
+    for digits in range(4, 18):
+        named = {grid.describe_values((p[name] for name in changing), digits): p for p in parts}
+        if len(named) == len(parts):
+            break
+    return named
 
 
 def held(result: xr.Dataset) -> str:
@@ -47,7 +51,7 @@ def tables(analysis: Analysis) -> list[tuple[Table, str]]:
     data, label = analysis.data, analysis.featured
     fit, times = analysis.fits[label], _round_times(analysis)
     bands = read_settings(analysis.estimates)["bands"]
-    result = compare(data, {label: fit}, _values(data, _MOST_ROWS), times, **bands).sel(model=label)
+    result = compare(data, {label: fit}, _values(data, MAX_LEVELS), times, **bands).sel(model=label)
     by = f"by {label}{held(result)}"
     quantiles = Table(["", *_SHARES], [])
     survival = Table(["", *(f"past {number(time, 6)}" for time in times)], [])
@@ -64,6 +68,8 @@ def tables(analysis: Analysis) -> list[tuple[Table, str]]:
     dash *= any("–" in row for row in quantiles.rows)
     found = [(quantiles, f"Quantiles of {data.y_name} {by}.{dash}")]
     if analysis.timed:
+        if all(set(row[1:]) == {"–"} for row in quantiles.rows):
+            found.clear()
         banded = ", with its 95% band" * bool(result["lower"].sel(quantity="survival").count())
         found.append(
             (
@@ -77,10 +83,11 @@ def tables(analysis: Analysis) -> list[tuple[Table, str]]:
 def _round_times(analysis: Analysis) -> Floats:
     """Up to five round times, within the part of follow-up that holds most rows."""
     first, last = analysis.estimates["y"].values[[0, -1]]
-    end = np.quantile(analysis.data.y, 0.9)
+    end = float(np.quantile(analysis.data.y, 0.9))
     end = end if first < end < last else last
-    ticks = np.asarray(MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(first, end))
-    return ticks[(ticks > first) & (ticks <= last)][:5]
+    ticks: Floats = np.array(MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(first, end), float)
+    ticks = ticks[(ticks > first) & (ticks <= last)]
+    return ticks[:5]
 
 
 def _with_band(share: float, lower: float, upper: float) -> str:
