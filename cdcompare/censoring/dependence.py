@@ -16,7 +16,7 @@ from cdcompare.covariates import Covariate
 from cdcompare.sample import Sample
 
 _MAX_DEGREE = 4
-_CENSORINGS_PER_TERM = 10
+_CENSORINGS_PER_TERM = 15
 
 
 class Dependence(NamedTuple):
@@ -33,9 +33,7 @@ def censoring_dependence(sample: Sample) -> Dependence:
     The alternatives are curves in the rank of each numeric covariate and differences between the
     levels of each categorical one, all of which may change with time.
     """
-    if not sample.covariates or not sample.censored:
-        return Dependence()
-    return Scores.of(sample).test()
+    return Scores.of(sample).test() if sample.censored else Dependence()
 
 
 @dataclass(frozen=True)
@@ -59,7 +57,7 @@ class Term:
             tested = (totals >= _CENSORINGS_PER_TERM / 3) & (
                 np.arange(totals.size) != totals.argmax()
             )
-            functions = np.eye(totals.size)[:, tested]
+            functions: Floats = np.eye(totals.size)[:, tested]
         else:
             functions = legvander(mid_ranks(np.bincount(group)), min(degree, edges.size))[:, 1:]
         return cls(edges, group, functions, seen, expected)
@@ -80,16 +78,16 @@ class Scores:
     @classmethod
     def of(cls, sample: Sample) -> Scores:
         exposure = Exposure.of(sample)
-        budget = exposure.censored.sum() // (_CENSORINGS_PER_TERM * len(sample.covariates))
-        degree = int(np.clip(budget, 1, _MAX_DEGREE))
-        if not exposure.censored.any():
+        if not sample.covariates or not exposure.censored.any():
             return cls(exposure, [], np.empty((1, 0)), np.empty((0, 0)))
+        budget = exposure.censored.sum() // (_CENSORINGS_PER_TERM * len(sample.covariates))
+        degree = int(np.clip(budget + 1, 1, _MAX_DEGREE))
         terms = [
             Term.of(covariate, values, exposure, degree)
             for covariate, values in zip(sample.covariates, sample.design.T, strict=True)
         ]
         trend = mid_ranks(terms[0].seen.sum(axis=0))
-        profiles = trend ** np.arange(2 if budget >= _MAX_DEGREE else 1)[:, None]
+        profiles = trend ** np.arange(2 if budget >= 3 * _MAX_DEGREE else 1)[:, None]
         values = profiles @ np.hstack([(t.seen - t.expected).T @ t.functions for t in terms])
         products = [_covariance(exposure, terms, trend**k) for k in range(2 * len(profiles) - 1)]
         blocks = [products[row : row + len(profiles)] for row in range(len(profiles))]
@@ -128,4 +126,5 @@ def _covariance(exposure: Exposure, terms: list[Term], per_span: Floats) -> Floa
             blocks[k, j] = blocks[j, k].T
     products = np.block([[blocks[j, k] for k in range(len(terms))] for j in range(len(terms))])
     sums = np.vstack([term.functions.T @ term.expected for term in terms])
-    return products - sums * (weight / terms[0].expected.sum(axis=0)) @ sums.T
+    covariance: Floats = products - sums * (weight / terms[0].expected.sum(axis=0)) @ sums.T
+    return covariance

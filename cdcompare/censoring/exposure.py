@@ -34,13 +34,13 @@ class Clock:
     @classmethod
     def of(cls, sample: Sample) -> Clock:
         curve = censoring_survival(sample)
-        some = np.flatnonzero(curve.exits)
+        some = np.flatnonzero(curve.exits > 0)
         pooled = StepCurve(curve.times[some], curve.exits[some], curve.at_risk[some])
         # Without the extra row of Lo's curve, a group's expected count is unbiased.
         jumps, total = pooled.exits / (pooled.at_risk - 1), pooled.exits.sum()
         spans = min(int(np.sqrt(total)), _MOST_SPANS)
         span = (np.cumsum(pooled.exits) - (pooled.exits + 1) // 2) * spans // max(total, 1)
-        firsts = np.flatnonzero(np.diff(span, prepend=-1))
+        firsts = np.flatnonzero(np.diff(span, prepend=-1) > 0)
         cumulative = np.append(0.0, np.cumsum(jumps))
         edges = cumulative[np.append(firsts, jumps.size)]
         hazard = np.diff(edges)
@@ -58,10 +58,14 @@ class Clock:
 
 @dataclass(frozen=True)
 class Exposure:
-    """When, on the clock, each row is at risk of being censored."""
+    """When, on the clock, each row is at risk of being censored.
+
+    `passed` counts the pooled curve's times that come before each row's exit or are its censoring.
+    """
 
     clock: Clock
     censored: Bools
+    passed: Ints
     exit: Floats
     entry: Floats | None
 
@@ -70,13 +74,13 @@ class Exposure:
         clock, start = Clock.of(sample), sample.risk_start
         # Sorted queries keep the search in cache.
         order = np.argsort(sample.y)
-        y, exit_ = sample.y[order], np.empty(sample.n)
-        passed = np.searchsorted(clock.pooled.times, y)
+        passed = np.empty(sample.n, np.intp)
+        passed[order] = np.searchsorted(clock.pooled.times, sample.y[order])
         censored = ~sample.event if start is None else ~sample.event & (start < sample.y)
-        exit_[order] = clock.readings[passed + censored[order]]
-        return cls(
-            clock, censored, exit_, None if start is None else np.minimum(clock(start), exit_)
-        )
+        passed += censored
+        exit_ = clock.readings[passed]
+        entry = None if start is None else np.minimum(clock(start), exit_)
+        return cls(clock, censored, passed, exit_, entry)
 
     def tables(self, group: Ints, groups: int) -> tuple[Floats, Floats]:
         """The censorings seen, and those that the pooled hazard expects, as (groups, spans)."""
@@ -88,8 +92,8 @@ class Exposure:
         def time_until(readings: Floats) -> tuple[Ints, Floats]:
             span, share = self.clock.split(readings)
             cell = group * shape[1] + span
-            passed = np.cumsum(count(cell), axis=1)
-            return cell, passed[:, -1:] - passed + count(cell, share)
+            ended = np.cumsum(count(cell), axis=1)
+            return cell, ended[:, -1:] - ended + count(cell, share)
 
         cell, time = time_until(self.exit)
         if self.entry is not None:
@@ -100,7 +104,8 @@ class Exposure:
         """For each row, the sum of `per_span` over the spans in which it is at risk."""
         ticks, sums = np.arange(per_span.size + 1), np.append(0.0, np.cumsum(per_span))
         before = 0.0 if self.entry is None else np.interp(self.entry, ticks, sums)
-        return np.interp(self.exit, ticks, sums) - before
+        totals: Floats = np.interp(self.exit, ticks, sums) - before
+        return totals
 
 
 def group_edges(values: Floats, levels: int = 0) -> Floats:
@@ -113,7 +118,8 @@ def group_edges(values: Floats, levels: int = 0) -> Floats:
     heavy = cuts[1:][np.diff(cuts) == 0]
     after = np.minimum(np.searchsorted(ordered, heavy, "right"), ordered.size - 1)
     cuts = np.union1d(cuts, ordered[after])
-    return cuts[cuts > ordered[0]]
+    edges: Floats = cuts[cuts > ordered[0]]
+    return edges
 
 
 def group_of(values: Floats, edges: Floats) -> Ints:
@@ -123,4 +129,5 @@ def group_of(values: Floats, edges: Floats) -> Ints:
 
 def mid_ranks(sizes: Ints) -> Floats:
     """The middle of each group, on a scale from −1 to 1 along the ordered rows."""
-    return (2 * np.cumsum(sizes) - sizes) / sizes.sum() - 1
+    ranks: Floats = (2 * np.cumsum(sizes) - sizes) / sizes.sum() - 1
+    return ranks

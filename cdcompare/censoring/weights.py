@@ -9,7 +9,7 @@ import numpy as np
 from cdcompare.arrays import Floats, Ints
 from cdcompare.censoring.dependence import Dependence, Scores
 from cdcompare.censoring.exposure import Clock, group_edges, group_of, mid_ranks
-from cdcompare.censoring.kaplan_meier import StepCurve, censoring_survival
+from cdcompare.censoring.kaplan_meier import StepCurve
 from cdcompare.sample import Sample
 
 _LEVEL = 0.01
@@ -60,10 +60,12 @@ class LocalCensoring:
         return self.at(self.clock(t), group_of(values, self.edges)[:, None])
 
     def at(self, readings: Floats, group: Ints) -> Floats:
+        """Ḡ at readings of the clock, in these groups."""
         span, share = self.clock.split(readings)
         cell = group * self.log_survival.shape[1] + span
         before, after = self.log_survival.take(cell), self.log_survival.take(cell + 1)
-        return np.exp(before + share * (after - before))
+        values: Floats = np.exp(before + share * (after - before))
+        return values
 
 
 CensoringModel = PooledCensoring | LocalCensoring
@@ -71,27 +73,12 @@ CensoringModel = PooledCensoring | LocalCensoring
 
 def censoring_model(sample: Sample) -> CensoringModel:
     """Ḡ(t | x): the Lo-modified curve, unless `censoring_dependence` rejects that at 1%."""
-    if not sample.covariates or not sample.censored:
-        return PooledCensoring(censoring_survival(sample), Dependence())
-    scores = Scores.of(sample)
-    dependence = scores.test()
-    if dependence.p_value > _LEVEL:
-        return PooledCensoring(scores.exposure.clock.pooled, dependence)
-    return _local_model(sample, scores, dependence)
+    return _model_and_weights(sample)[0]
 
 
-def censoring_weights(sample: Sample, model: CensoringModel | None = None) -> Floats:
-    """δ/Ḡ(Z− | x) for each row, under `model` or else the sample's own `censoring_model`."""
-    if not sample.censored:
-        return np.ones(sample.n)
-    events = np.flatnonzero(sample.event)
-    # Sorted queries keep the search in cache, which is several times faster on long samples.
-    events = events[np.argsort(sample.y[events])]
-    just_before = np.nextafter(sample.y[events, None], -np.inf)
-    uncensored = (model or censoring_model(sample)).survival(just_before, sample.design[events])
-    weights = np.zeros(sample.n)
-    weights[events] = 1 / uncensored[:, 0]
-    return weights
+def censoring_weights(sample: Sample) -> Floats:
+    """δ/Ḡ(Z− | x) for each row, with the Ḡ of `censoring_model`."""
+    return _model_and_weights(sample)[1]
 
 
 def effective_sample_size(weights: Floats) -> float:
@@ -99,7 +86,24 @@ def effective_sample_size(weights: Floats) -> float:
     return float(weights.sum() ** 2 / (weights @ weights))
 
 
-def _local_model(sample: Sample, scores: Scores, dependence: Dependence) -> LocalCensoring:
+def _model_and_weights(sample: Sample) -> tuple[CensoringModel, Floats]:
+    # The test has already placed every row, so the weights need no second search.
+    if not sample.censored:
+        never = StepCurve(np.empty(0), np.empty(0, int), np.empty(0, int))
+        return PooledCensoring(never, Dependence()), np.ones(sample.n)
+    scores = Scores.of(sample)
+    dependence, exposure = scores.test(), scores.exposure
+    if dependence.p_value > _LEVEL:
+        uncensored = np.append(1.0, exposure.clock.pooled.values)[exposure.passed]
+        return PooledCensoring(exposure.clock.pooled, dependence), sample.event / uncensored
+    model, group = _local_model(sample, scores, dependence)
+    return model, sample.event / model.at(exposure.exit, group)
+
+
+def _local_model(
+    sample: Sample, scores: Scores, dependence: Dependence
+) -> tuple[LocalCensoring, Ints]:
+    """The model, and each row's group in it."""
     clock = scores.exposure.clock
     if len(scores.terms) == 1:
         term, index = scores.terms[0], None
@@ -118,7 +122,7 @@ def _local_model(sample: Sample, scores: Scores, dependence: Dependence) -> Loca
     log_survival = np.cumsum(np.column_stack([np.zeros(len(drops)), drops]), axis=1)
     # As in Lo's curve, no row stands for more rows than there are like it.
     floor = -np.log1p(np.maximum(sizes, np.sqrt(sample.n)))[:, None]
-    return LocalCensoring(clock, index, edges, np.maximum(log_survival, floor), dependence)
+    return LocalCensoring(clock, index, edges, np.maximum(log_survival, floor), dependence), group
 
 
 def _risk_index(scores: Scores) -> RiskIndex:

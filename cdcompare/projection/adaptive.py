@@ -12,11 +12,11 @@ from cdcompare.frames.choice import candidate_frames
 from cdcompare.frames.frame import Frame
 from cdcompare.frames.mixture import frame_weights
 from cdcompare.frames.rows import Rows
+from cdcompare.frames.start import Start, fit_start, flat_start, sharpen
 from cdcompare.projection.adaptive_fit import ProjectionFit
 from cdcompare.projection.published import PublishedProjection
 from cdcompare.projection.series import Series
 from cdcompare.projection.solver import Problem, Solver
-from cdcompare.projection.start import Start, fit_start, flat_start, sharpen
 from cdcompare.protocol import usable_rows
 from cdcompare.sample import Sample
 

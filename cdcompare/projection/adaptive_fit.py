@@ -47,7 +47,7 @@ class ProjectionFit(FrameMixture[Series]):
     @cached_property
     def weights(self) -> Floats:
         """δ/Ḡ(Z− | x) for each row of `data`."""
-        return censoring_weights(self.data, self.censoring)
+        return censoring_weights(self.data)
 
     @property
     def selection(self) -> xr.Dataset:
@@ -109,7 +109,7 @@ class ProjectionFit(FrameMixture[Series]):
             spread += weight * (within + (values - centre)[:, None] * (values - centre))
         z, (density, survival) = ndtri((1 + level) / 2), centre
         # Two rows' worth of doubt remain where the fit sees no mass at all.
-        row = 2 / self.data.n
+        row = np.full(y.shape, 2 / self.data.n)
         if quantity in ("sf", "cdf"):
             value, variance, top = survival if quantity == "sf" else 1 - survival, spread[1, 1], 1.0
         else:
@@ -120,4 +120,5 @@ class ProjectionFit(FrameMixture[Series]):
             value, row = density / survival, row / survival
             variance = (variance - 2 * value * spread[0, 1] + value**2 * spread[1, 1]) / survival**2
         margin = z * np.sqrt(np.maximum(variance, 0) + row**2)
-        return np.clip(np.stack([value - margin, value + margin], axis=-1), 0, top)
+        ends: Floats = np.clip(np.stack([value - margin, value + margin], axis=-1), 0, top)
+        return ends

@@ -28,7 +28,8 @@ class Models:
 
     def contrast(self, z: Floats) -> Floats:
         """The least ridge-penalised contrast of each model, for coefficients over their errors."""
-        return -(self.shrinkage @ (z * z).ravel())
+        explained: Floats = self.shrinkage @ (z * z).ravel()
+        return -explained
 
     def weights(self, z: Floats) -> Floats:
         """exp(−criterion/2), scaled to sum to 1."""
@@ -64,8 +65,8 @@ def models_for(orders: tuple[int, ...], terms: int) -> Models:
     noise. A dimension of 1 leaves the block out, and such models hold half of the prior weight.
     """
     j, k = np.array(orders, int)[:, None], np.maximum(np.arange(terms), 1)
-    across = _DIMENSIONS[_DIMENSIONS <= max(orders, default=1) + 1]
-    along = _DIMENSIONS[_DIMENSIONS <= 0.8 * terms]
+    across = _DIMENSIONS[max(orders, default=1) + 1 >= _DIMENSIONS]
+    along = _DIMENSIONS[0.8 * terms >= _DIMENSIONS]
     strength, d1, d2 = (
         grid.reshape(-1, 1, 1)
         for grid in np.meshgrid(_SIGNAL_TO_NOISE, across, along, indexing="ij")

@@ -48,7 +48,8 @@ class Bins:
 
     def place(self, v: Floats) -> Floats:
         """v in units of bins."""
-        return np.minimum(v * (self.regular / self.top), self.regular - 1e-9)
+        place: Floats = np.minimum(v * (self.regular / self.top), self.regular - 1e-9)
+        return place
 
     def ratios(self, series: Floats) -> Floats:
         """The positive density of v on each bin, for rows of coefficients."""

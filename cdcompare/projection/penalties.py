@@ -36,7 +36,7 @@ def penalty_per_dimension(
         given = settings.censoring_bound
         factor *= 1 / given if given else support.rows_in_unit_square(sample, weights)[2].max()
     elif settings.penalty != 12:
-        factor *= weights @ weights / sample.n
+        factor *= float(weights @ weights) / sample.n
     return float(settings.constant * factor / sample.n)
 
 

@@ -11,7 +11,8 @@ _MASS_TOLERANCE = 1e-3
 def trapezoid_weights(knots: Floats) -> Floats:
     """The weights that integrate a function that is linear between the knots."""
     halves = np.diff(knots) / 2
-    return np.append(halves, 0) + np.append(0, halves)
+    weights: Floats = np.append(halves, 0) + np.append(0, halves)
+    return weights
 
 
 def nearest_density(signed: Floats, widths: Floats, mass: Floats) -> Floats:

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from cdcompare.arrays import Floats
 from cdcompare.censoring.kaplan_meier import pooled_weights
 from cdcompare.limits import MAX_DIMENSION, refuse_above
 from cdcompare.projection.bases import HISTOGRAM, Basis, PiecewisePolynomial, Trigonometric
@@ -86,7 +85,7 @@ class PublishedProjection:
             for size in () if getattr(self, name) is None else _pair(getattr(self, name), name):
                 if not isinstance(size, int | np.integer) or size < 1:
                     raise ValueError(f"{name} must be whole numbers from 1 up, not {size!r}.")
-                refuse_above(MAX_DIMENSION, size, "basis functions", f"Lower {name}.")
+                refuse_above(MAX_DIMENSION, int(size), "basis functions", f"Lower {name}.")
 
     @property
     def bases(self) -> tuple[Basis, Basis]:
@@ -142,7 +141,7 @@ class PublishedProjection:
         }[self.collection]
         if self.max_dimensions is not None:
             given = _pair(self.max_dimensions, "max_dimensions")
-            caps = given if self.collection is None else tuple(map(min, caps, given))
+            caps = (min(caps[0], given[0]), min(caps[1], given[1])) if self.collection else given
         across, along = caps if self.dimensions is None else _pair(self.dimensions, "dimensions")
         sizes = []
         for basis, cap in zip(bases, (across if sample.covariates else 1, along), strict=True):

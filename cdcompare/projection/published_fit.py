@@ -13,6 +13,7 @@ from numpy.polynomial.legendre import leggauss
 from cdcompare.arrays import Floats
 from cdcompare.censoring.weights import effective_sample_size
 from cdcompare.distribution import Curves, TabulatedDistribution
+from cdcompare.limits import MAX_GRID_CELLS, refuse_above
 from cdcompare.projection.bases import Basis
 from cdcompare.projection.contrast import least_norm_solution
 from cdcompare.projection.positive import nearest_density, trapezoid_weights
@@ -100,7 +101,7 @@ class PublishedFit(TabulatedDistribution):
     def empirical_norm(self, minus: Callable[..., Any] | None = None) -> float:
         """‖π̃‖ₙ of equation (8), or ‖π̃ − π1_A‖ₙ for a density π given as `minus(y, x)`."""
         if minus is None:
-            squares = np.sum(self._coefficients * (self._gram @ self._coefficients))
+            squares = float(np.sum(self._coefficients * (self._gram @ self._coefficients)))
             return float(np.sqrt(squares / (self.data.n * self.support.height)))
         edges = np.union1d(self._bases[1].nodes(self.dimensions[1]), np.linspace(0, 1, 65))
         roots, weights = leggauss(3)
@@ -156,6 +157,9 @@ class PublishedFit(TabulatedDistribution):
         end = (min(high, self.horizon) - low) / height
         v = self._nodes(1)
         v = np.append(v[v < end], end)
+        refuse_above(
+            MAX_GRID_CELLS, len(x) * v.size, "tabulated values", "Lower the dimensions, or use raw."
+        )
         phi = self._values(0, self.support.unit_x(x) + 2 * _JUMP).T
         signed = phi @ self._coefficients @ self._values(1, v + 2 * _JUMP)
         widths = trapezoid_weights(v)

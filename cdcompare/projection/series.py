@@ -9,11 +9,11 @@ import numpy as np
 from cdcompare.arrays import Floats
 from cdcompare.frames.evidence import covariance
 from cdcompare.frames.frame import Frame
+from cdcompare.frames.start import Start, placement_terms
 from cdcompare.projection.averaging import Models, models_for
 from cdcompare.projection.bins import Bins
 from cdcompare.projection.imputation import survivors
 from cdcompare.projection.space import Space
-from cdcompare.projection.start import Start, placement_terms
 
 # The placement's covariance takes its smoothing as known, so it runs a little small.
 _PLACEMENT_ALLOWANCE = 1.25

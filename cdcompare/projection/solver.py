@@ -11,12 +11,12 @@ import numpy as np
 from cdcompare.arrays import Floats
 from cdcompare.frames.frame import Frame
 from cdcompare.frames.rows import Rows
+from cdcompare.frames.start import Start
 from cdcompare.projection.averaging import models_for
 from cdcompare.projection.bins import Bins
 from cdcompare.projection.imputation import Tally, influence
 from cdcompare.projection.series import Series
 from cdcompare.projection.space import Groups, Space
-from cdcompare.projection.start import Start
 
 _IMPUTATION_ROUNDS = 2
 _BACKFITTING_SWEEPS = 8

@@ -14,6 +14,8 @@ from cdcompare.projection.contrast import orthonormaliser
 
 _ROWS_AT_ONCE = 1024
 
+Block = tuple[slice, tuple[int, ...]]
+
 
 @dataclass(frozen=True)
 class Space:
@@ -26,7 +28,7 @@ class Space:
 
     effects: Effects
     transform: Floats
-    blocks: list[tuple[slice, tuple[int, ...]]]
+    blocks: list[Block]
     gram: Floats
 
     @classmethod
@@ -36,7 +38,8 @@ class Space:
         for part in parts:
             matrix = np.column_stack([np.ones(len(part.sizes)), effects.matrix(part.design)])
             gram += matrix.T * part.sizes @ matrix
-        transforms, blocks = [np.eye(1, len(gram)) / np.sqrt(gram[0, 0])], [(slice(0, 1), (0,))]
+        transforms = [np.eye(1, len(gram)) / np.sqrt(gram[0, 0])]
+        blocks: list[Block] = [(slice(0, 1), (0,))]
         for j in range(len(effects.rulers)):
             own = np.flatnonzero((effects.owner == j) & (effects.roughness < most))
             columns = np.append(0, own + 1)

@@ -39,6 +39,11 @@ class Support:
         across, along = cls.sides(given)
         if not sample.covariates:
             return cls((0.0, 1.0), along or sample.bulk)
+        if given is not None and (len(given) == 1 or np.isscalar(given[0])):
+            raise ValueError(
+                f"support={given!r} is one interval, but the sample has a covariate. "
+                "Give ((x0, x1), (y0, y1)), with None for a side to be taken from the data."
+            )
         (covariate,) = sample.covariates
         return cls(across or (covariate.low, covariate.high), along or sample.bulk)
 

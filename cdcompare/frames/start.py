@@ -11,8 +11,8 @@ from cdcompare.arrays import Bools, Floats, Ints
 from cdcompare.frames.effects import split_position
 from cdcompare.frames.evidence import covariance
 from cdcompare.frames.frame import Frame
+from cdcompare.frames.laws import GUMBEL_SD, standard_laws
 from cdcompare.frames.rows import Rows
-from cdcompare.projection.laws import GUMBEL_SD, standard_laws
 
 _BINS = 64
 _GRID = np.linspace(-0.5, 1.5, 513)
@@ -74,7 +74,7 @@ def fit_start(frame: Frame, t: Floats, rows: Rows) -> Start:
 
 
 def flat_start(frame: Frame, t: Floats, rows: Rows) -> Start:
-    """A start that is level over the bulk of the positions t, for laws far from any standard one."""
+    """A start that is level over the bulk of the positions t, for laws far from a standard one."""
     low, high = np.clip(np.sort(t)[[t.size // 50, -1 - t.size // 50]], 0, 1)
     high = max(high, low + 0.1)
     edge = (high - low) / 20
