@@ -273,7 +273,10 @@ def test_a_highest_density_region_may_start_at_the_edge():
 @every_model
 def test_an_estimated_region_starts_at_the_edge_too(model):
     fitted = fit(model, y=stats.expon.ppf((np.arange(2000) + 0.5) / 2000))
-    assert_allclose(fitted.hdr(0.9), [[0, np.log(10)]], atol=0.12)
+    region = fitted.hdr(0.9)
+    assert_allclose([region.min(), region.max()], [0, np.log(10)], atol=0.12)
+    # η₁ jumps at every observed time, so it may cross the region's threshold several times.
+    assert len(region) == 1 or model.startswith("eta1")
 
 
 def test_the_raw_estimate_is_signed_and_the_density_is_not():

@@ -63,11 +63,9 @@ class CellReader:
     def numbers(self, column: pd.Series, mend: str = "") -> pd.Series:
         """The cells as floats. Durations become days."""
         if column.dtype.kind == "m":
-            return column / pd.Timedelta(days=1)
+            return column / np.timedelta64(1, "D")
         if column.dtype.kind == "M":
-            raise ValueError(
-                f"{column.name!r} holds dates. For the time between two, use start=… and end=…."
-            )
+            raise ValueError(f"{column.name!r} holds dates. Give a number, such as the year.")
         if column.dtype.kind in "biuf":
             numbers = column.astype(float)
         elif isinstance(column.dtype, pd.StringDtype):

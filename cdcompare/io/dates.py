@@ -44,7 +44,7 @@ def read_days(
                 text, text.notna() & read.isna(), "holds something that is not a date", mend
             )
         days.append(
-            ((read - pd.Timestamp(0)) / pd.Timedelta(days=1)).astype(float).rename(column.name)
+            ((read - pd.Timestamp(0)) / np.timedelta64(1, "D")).astype(float).rename(column.name)
         )
     return days
 

@@ -1,6 +1,7 @@
 """Read the named columns of a CSV or TSV file, as text."""
 
 import csv
+import re
 from collections.abc import Sequence
 from io import TextIOWrapper
 from itertools import islice
@@ -117,7 +118,7 @@ def _read_rows(path: Path, layout: _Layout, names: Sequence[str], encoding: str)
             table = batch.to_pandas(types_mapper=lambda _: pd.StringDtype("pyarrow"))
             table.index += count
             count += len(table)
-            _refuse_open_quote(table.iloc[:, -1], layout, path)
+            _refuse_open_quote(table, layout.sep, path)
             parts.append(named_columns(table, layout.header, names))
     except pa.ArrowInvalid:
         if not ragged:
@@ -132,10 +133,14 @@ def _read_rows(path: Path, layout: _Layout, names: Sequence[str], encoding: str)
     return columns.set_axis(numbers[~np.isin(numbers, blank)][columns.index])
 
 
-def _refuse_open_quote(last_column: pd.Series, layout: _Layout, path: Path) -> None:
-    """A quote left open in the last column swallows later rows, yet leaves the width right."""
-    for cell in last_column[last_column.str.contains("\n", regex=False)]:
-        if any(line.count(layout.sep) >= len(layout.header) - 1 for line in cell.split("\n")[1:-1]):
-            raise ValueError(
-                f"A quote is left open in {path.name}, before {cell[:40]!r}. Close it or delete it."
-            )
+def _refuse_open_quote(table: pd.DataFrame, sep: str, path: Path) -> None:
+    """A stray quote swallows the rows up to the next one, and can still leave the width right."""
+    number = re.compile(rf"[\n{re.escape(sep)}][\d.]+[\r\n{re.escape(sep)}]")
+    for _, column in table.items():
+        for cell in column[column.str.contains("\n", regex=False)]:
+            rows = cell.rstrip().count("\n")
+            if 0 < rows * (table.shape[1] - 1) <= cell.count(sep) and number.search(cell):
+                raise ValueError(
+                    f"A quote is left open in {path.name}, before {cell[:40]!r}. "
+                    "Close it or delete it."
+                )

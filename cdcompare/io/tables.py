@@ -76,6 +76,11 @@ def read_table(
     if y is None:
         times = _durations(clock, cells, date_order, dropna)
     else:
+        for column in clock.values():
+            if column.dtype.kind not in "iufm" and holds_dates(column, cells):
+                raise ValueError(
+                    f"{column.name!r} holds dates. For the time between two, use start=… and end=…."
+                )
         times = {role: cells.numbers(column) for role, column in clock.items()}
     _refuse_total_row(times["y"])
     status = None
