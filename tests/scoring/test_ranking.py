@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import integrate, optimize, stats
 
 import cdcompare as cdc
+from cdcompare.testing import check_estimator
 from known_laws import Exponential, exponential_cohort
 
 LAWS = {"left": stats.norm(-2), "right": stats.norm(2), "far": stats.norm(30)}
@@ -74,6 +75,10 @@ def test_the_stack_is_the_weighted_mixture_and_beats_its_parts():
     assert fit.hdr(0.8).shape == (2, 2)
     scores = cdc.cross_validate(data, MODELS | {"stack": fit}, folds=2)
     assert cdc.rank(scores).index[0] == "stack"
+
+
+def test_a_stack_keeps_the_contract():
+    check_estimator(cdc.Stack(["projection", "eta2"], {"projection": 1, "eta2": 1}))
 
 
 def test_a_stack_with_given_weights_joins_compare_with_bands():
