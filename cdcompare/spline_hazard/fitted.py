@@ -35,10 +35,13 @@ class SplineHazardFit(FrameMixture[FramedHazard]):
             for i, error in enumerate(self._relative_errors(knots, rows)[which]):
                 errors[first + i] = np.interp(y[first + i], knots[i], error)
         factors = np.exp(np.minimum(ndtri((1 + level) / 2) * errors, _WIDEST)[..., None] * [-1, 1])
+        # Where the fit sees no mass, the data still cannot rule out part of one row's.
+        doubt = np.array([-0.5, 0.5]) / self.data.n
         if quantity in ("hazard", "pdf"):
-            return self._value(quantity, y, x)[..., None] * factors
-        survival = self._sf(y, x)[..., None] ** factors
-        return survival[..., ::-1] if quantity == "sf" else 1 - survival
+            ends = self._value(quantity, y, x)[..., None] * factors
+            return np.maximum(ends + doubt / np.ptp(self.data.bulk), 0)
+        ends = np.clip(1 - self._sf(y, x)[..., None] ** factors + doubt, 0, 1)
+        return ends if quantity == "cdf" else 1 - ends[..., ::-1]
 
     def _relative_errors(self, y: Floats, x: Floats) -> Floats:
         """Standard errors over values, from the spread both within and between the frames."""

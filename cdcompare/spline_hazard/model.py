@@ -12,7 +12,7 @@ from cdcompare.frames.effects import GRID, interpolate
 from cdcompare.frames.evidence import Posterior, maximise_evidence
 from cdcompare.frames.frame import Frame
 from cdcompare.frames.rows import Rows
-from cdcompare.projection.start import fit_start
+from cdcompare.frames.start import fit_start
 from cdcompare.spline_hazard.binning import Table
 from cdcompare.spline_hazard.framed_hazard import FramedHazard
 from cdcompare.spline_hazard.poisson import PoissonLikelihood
