@@ -15,8 +15,6 @@ from cdcompare.projection.bins import Bins
 from cdcompare.projection.imputation import survivors
 from cdcompare.projection.space import Space
 
-# The placement's covariance takes its smoothing as known, so it runs a little small.
-_PLACEMENT_ALLOWANCE = 1.25
 _NUDGE = 0.05
 
 
@@ -72,7 +70,7 @@ class Series:
         series = np.array([[self.bins.interpolate(table, v) for table in row] for row in tables])
         factors = np.stack(np.broadcast_arrays(start_density * slope, np.ones(v.shape)))
         placing = self._placement_spread(ratios, t, slope, density, x)
-        return values, series * factors[:, None] * factors + _PLACEMENT_ALLOWANCE * placing
+        return values, series * factors[:, None] * factors + placing
 
     def _ratios(self, phi: Floats) -> Floats:
         return self.bins.ratios(phi @ (self.estimates * self.shrinkage))

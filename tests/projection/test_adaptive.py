@@ -116,10 +116,10 @@ def test_bands_cover_at_about_their_level():
         true = {"pdf": density, "sf": survival, "hazard": density / survival}
         central = (survival > 0.05) & (survival < 0.95)
         for seed in range(15):
-            bands = PROJECTION.fit(draw(law, 400, seed)).intervals(list(true), y, X, level=0.9)
+            bands = PROJECTION.fit(draw(law, 400, seed)).intervals(list(true), y, X)
             inside = [(low <= true[q]) & (true[q] <= high) for q, (low, high) in bands.items()]
             hits.append(np.array(inside)[:, central].mean(axis=1))
-    assert_allclose(np.mean(hits, axis=0), 0.91, atol=0.06)
+    assert_allclose(np.mean(hits, axis=0), 0.95, atol=0.04)
 
 
 @pytest.mark.parametrize("seed", range(40))
