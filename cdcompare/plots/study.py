@@ -19,12 +19,15 @@ _MARKERS = "osD^vP<X>"
 def convergence(summary: xr.Dataset, scenario: str | None = None, ax: Axes | None = None) -> Axes:
     """Each model's mean error against n on logarithmic axes, with intervals and the fitted rate."""
     part, ax = _one_scenario(summary, scenario), axes(ax)
+    middle = (part["model"].size - 1) / 2
     for j, model in enumerate(part["model"].values):
         own = part.sel(model=model)
         rate = f" (rate {float(own['rate']):z.2f})" if np.isfinite(own["rate"]) else ""
         style = model_style(model)
-        ax.vlines(own["n"], own["lower"], own["upper"], color=style["color"], linewidth=1)
-        ax.plot(own["n"], own["mean"], label=f"{model}{rate}", marker=_marker(j), ms=4, **style)
+        # Side by side, so that no interval hides another.
+        at = own["n"] * float(part["n"][-1] / part["n"][0]) ** (0.012 * (j - middle))
+        ax.vlines(at, own["lower"], own["upper"], color=style["color"], linewidth=1)
+        ax.plot(at, own["mean"], label=f"{model}{rate}", marker=_marker(j), ms=4, **style)
     ax.set_xscale("log")
     ax.set_xticks(part["n"].values, [f"{n:,}" for n in part["n"].values])
     ax.set_xticks([], minor=True)

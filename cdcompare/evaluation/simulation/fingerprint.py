@@ -83,12 +83,16 @@ def _object_parts(value: Any) -> list[Any]:
 
 
 def _function_parts(function: FunctionType) -> list[Any]:
+    installed = _is_installed(function.__globals__.get("__name__"))
+    # A function that a library made on request holds the settings that it was made with.
+    if installed and "<locals>" not in function.__code__.co_qualname:
+        return [function.__qualname__]
     code, captured = function.__code__, {}
     for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
         with suppress(ValueError):  # The cell is empty.
             captured[name] = cell.cell_contents
     identity: Any = function.__qualname__
-    if not _is_installed(function.__globals__.get("__name__")):
+    if not installed:
         identity = code
         steps = [step for inner in _nested(code) for step in dis.get_instructions(inner)]
         read = {step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
