@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from cdcompare.arrays import Bools, Floats
-from cdcompare_baselines.coarse import SEARCH_ROWS, CoarseSample, cell_count
+from cdcompare_baselines.coarse import SEARCH_ROWS, CoarseSample
 from cdcompare_baselines.criteria import CrossValidation, Discrepancy
 from cdcompare_baselines.scales import ScaledSample
 
@@ -16,11 +16,13 @@ _CATEGORY_WEIGHTS = np.geomspace(1e-3, 1, 9)
 # A line search turns back where the score is this far behind, in units of log-likelihood.
 _HOPELESS = 6.0
 _SHRINK, _MOST_SHRINKS = 0.8, 10
+# A shrink must narrow the gap by this much, or it is only chasing noise.
+_WORTHWHILE = 0.04
 
 
 def reference_bandwidths(rows: ScaledSample) -> Floats:
     """1.06 · spread · events^(−1/(5 + p)) for each covariate and, lastly, for the response."""
-    rate = max(np.count_nonzero(rows.event), 1) ** (-1 / (5 + len(rows.categorical)))
+    rate = max(int(rows.event.sum()), 1) ** (-1 / (5 + len(rows.categorical)))
     columns = zip(rows.scales, [*rows.x.T, rows.y], [*rows.categorical, False], strict=True)
     widths = [
         rate**2 if categorical else 1.06 * scale.spread(values) * rate
@@ -37,31 +39,43 @@ def cross_validated_bandwidths(rows: ScaledSample, given: Sequence[float | None]
         to_full_size = (SEARCH_ROWS / n) ** ((1 + np.append(rows.categorical, False)) / (5 + p))
     fixed = np.array(given, dtype=float)
     free = np.isnan(fixed)
-    bandwidths = np.where(free, reference_bandwidths(rows), fixed) / to_full_size
+    pilot = np.where(free, reference_bandwidths(rows), fixed) / to_full_size
     coarse = CoarseSample(rows)
-    score, candidates = CrossValidation(coarse, bandwidths), _candidates(coarse)
-    for j in [*np.flatnonzero(free)[::-1]] * min(np.count_nonzero(free), 2):
-        bandwidths[j] = _line_search(score, bandwidths, j, candidates[j])
-    if p <= 1:
-        least = np.array([ladder[0] for ladder in candidates])
-        bandwidths = _kept_faithful(Discrepancy(coarse), bandwidths, free, least)
+    bandwidths = _search(coarse, pilot, free)
+    if p <= 1 and (free & (bandwidths < _RUNG * coarse.finest)).any():
+        bandwidths = _search(CoarseSample(rows, fineness=2), pilot, free)
     bandwidths *= to_full_size
     bandwidths[-1] = max(bandwidths[-1], rows.sample.step)
     return np.where(free, bandwidths, fixed)
 
 
-def _candidates(coarse: CoarseSample) -> list[Floats]:
+def _search(coarse: CoarseSample, pilot: Floats, free: Bools) -> Floats:
+    score, candidates = CrossValidation(coarse, pilot), _candidates(coarse, pilot)
+    bandwidths = pilot.copy()
+    for j in [*np.flatnonzero(free)[::-1]] * min(int(free.sum()), 2):
+        bandwidths[j] = _line_search(score, bandwidths, j, candidates[j])
+    if coarse.cells.shape[1] > 1:
+        return bandwidths
+    least = np.array([ladder[0] for ladder in candidates])
+    return _kept_faithful(Discrepancy(coarse), bandwidths, free, least)
+
+
+def _candidates(coarse: CoarseSample, pilot: Floats) -> list[Floats]:
     """Increasing bandwidths to try for each covariate, and lastly for the response."""
-    rows, (n, p) = coarse.rows, coarse.rows.x.shape
-    spans = [span or 1.0 for span in np.ptp(rows.x, axis=0)]
+    rows = coarse.rows
     ladders = [
-        _CATEGORY_WEIGHTS if categorical else _ladder(0.8 * span / cell_count(n), 2 * span)
-        for span, categorical in zip(spans, rows.categorical, strict=True)
+        _CATEGORY_WEIGHTS if categorical else _ladder(least, 2 * span)
+        for categorical, least, span in zip(
+            rows.categorical, coarse.finest, coarse.spans, strict=False
+        )
     ]
-    least = max(1.2 * coarse.spacing, rows.sample.step)
     # With several covariates each trial is dear, and the score is flat in each bandwidth.
-    ladders = [ladder[:: -min(p, 2)][::-1] for ladder in ladders]
-    return [*ladders, _ladder(least, (rows.last - rows.first) / 2)]
+    ladders = [ladder[:: -min(len(ladders), 2)][::-1] for ladder in ladders]
+    widest = (rows.last - rows.first) / 2
+    if rows.jumps and rows.method.hazard:
+        # η₁'s numerator is a density, which the normal reference already smooths about the most.
+        widest = min(widest, _RUNG * pilot[-1])
+    return [*ladders, _ladder(max(coarse.finest[-1], rows.sample.step), widest)]
 
 
 def _ladder(least: float, most: float) -> Floats:
@@ -84,10 +98,7 @@ def _line_search(score: Criterion, bandwidths: Floats, j: int, candidates: Float
 
 
 def _kept_faithful(gap: Criterion, bandwidths: Floats, free: Bools, least: Floats) -> Floats:
-    """Shrink, each time the bandwidth that helps most, until the gap is at most 1.
-
-    If it never is, stop where further shrinking gains little.
-    """
+    """Shrink, each time the bandwidth that helps most, until the gap is at most 1."""
     path, gaps = [bandwidths], [gap(bandwidths)]
     while gaps[-1] > 1 and len(path) <= _MOST_SHRINKS:
         movable = free & (path[-1] * _SHRINK >= least)
@@ -97,5 +108,4 @@ def _kept_faithful(gap: Criterion, bandwidths: Floats, free: Bools, least: Float
         results = [gap(trial) for trial in trials]
         path.append(trials[np.argmin(np.round(results, 9))])
         gaps.append(min(results))
-    enough = 1 if gaps[-1] <= 1 else 1.1 * min(gaps)
-    return next(step for step, value in zip(path, gaps, strict=True) if value <= enough)
+    return path[np.argmin(np.maximum(gaps, 0.9) + _WORTHWHILE * np.arange(len(path)))]

@@ -20,24 +20,29 @@ class CoarseSample:
         events, exits: As in `Tally`, where a late entry is an exit of weight −1.
         heaped: The events at times that are tied far more often than their neighbours.
         sizes: The rows in each cell.
+        spans: The range of each covariate.
+        finest: The least bandwidths that these bins can judge.
         widths: The length of time that each node stands for.
     """
 
-    def __init__(self, rows: ScaledSample) -> None:
+    def __init__(self, rows: ScaledSample, fineness: int = 1) -> None:
         self.rows = rows
         self.method = method = rows.method
-        used, cell, self.cells = _cells(rows)
+        self.spans = np.array([np.ptp(values) or 1.0 for values in rows.x.T])
+        steps = self.spans / (fineness * int(np.clip(12 * rows.y.size**0.2, 32, 96)))
+        used, cell, self.cells = _cells(rows, steps)
         y, event = rows.y[used], rows.event[used]
         margin = (rows.last - rows.first) / 8
         bounded = rows.start > rows.first - 2 * margin
         low = rows.start if bounded else rows.first - margin
         high = rows.last if rows.closed else rows.last + margin
-        count = _node_count(*rows.x.shape)
-        nodes, self.spacing = np.linspace(low, high, count, retstep=True)
+        count = fineness * _node_count(*rows.x.shape)
+        nodes, spacing = np.linspace(low, high, count, retstep=True)
+        self.finest = np.append(0.8 * steps * np.logical_not(rows.categorical), 1.2 * spacing)
         self.widths = np.convolve(np.diff(nodes), [0.5, 0.5])[:, None]
 
         def locate(times: Floats, cell: Ints) -> Ints:
-            index = _nearest(times, low, self.spacing).clip(0, count - 1)
+            index = _nearest(times, low, spacing).clip(0, count - 1)
             index *= len(self.cells)
             index += cell
             return index
@@ -99,18 +104,13 @@ class CoarseSample:
         return weights, events, np.maximum(exposure, 1)
 
 
-def cell_count(n: int) -> int:
-    """Into how many cells a lone numeric covariate is cut."""
-    return int(np.clip(12 * n**0.2, 32, 96))
-
-
 def _node_count(n: int, p: int) -> int:
     if p > 1:
         return 128
     return 64 * int(np.clip(n**0.2, 2, 6) * (2 - p))
 
 
-def _cells(rows: ScaledSample) -> tuple[Ints | slice, Ints, Floats]:
+def _cells(rows: ScaledSample, steps: Floats) -> tuple[Ints | slice, Ints, Floats]:
     """The rows to use, the cell of each, and the cells."""
     n, p = rows.x.shape
     if p == 0:
@@ -119,7 +119,7 @@ def _cells(rows: ScaledSample) -> tuple[Ints | slice, Ints, Floats]:
         used = rows.sample.canonical_order()[np.random.default_rng(0).permutation(n)[:SEARCH_ROWS]]
         return used, np.arange(used.size), rows.x[used]
     x = rows.x[:, 0]
-    cell = _nearest(x, x.min(), 1 if rows.categorical[0] else np.ptp(x) / cell_count(n) or 1)
+    cell = _nearest(x, x.min(), 1 if rows.categorical[0] else steps[0])
     sizes = np.bincount(cell)
     centres = np.bincount(cell, x)[sizes > 0] / sizes[sizes > 0]
     return slice(None), (np.cumsum(sizes > 0) - 1)[cell], centres[:, None]
@@ -128,7 +128,9 @@ def _cells(rows: ScaledSample) -> tuple[Ints | slice, Ints, Floats]:
 def _nearest(values: Floats, origin: float, spacing: float) -> Ints:
     # Rounded data land on exact halves, which a change of unit must not send the other way.
     shifted = values - (origin - 0.500001 * spacing)
-    return np.divide(shifted, spacing, out=np.empty(values.size, np.intp), casting="unsafe")
+    index = np.empty(values.size, np.intp)
+    np.divide(shifted, spacing, out=index, casting="unsafe")
+    return index
 
 
 def _heaps(times: Floats) -> Floats:

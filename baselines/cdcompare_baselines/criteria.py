@@ -7,8 +7,9 @@ from cdcompare_baselines.coarse import CoarseSample
 from cdcompare_baselines.risk import at_risk
 
 # A mean survival curve may stray from Kaplan–Meier by this many Greenwood errors, or by the gap.
-_GREENWOOD_ERRORS, _HARMLESS_GAP = 2.3, 0.01
-_LEAST_AT_RISK = 10
+# All the rows at once are a far stricter test than a third of them, so they get a wider gap.
+_GREENWOOD_ERRORS, _HARMLESS_GAP, _HARMLESS_GAP_ALONE = 2.3, 0.01, 0.03
+_LEAST_ROWS = 4
 # The first and last events say little about bias, since Greenwood's error vanishes there.
 _ENDS = 0.05
 # Added to the estimate, as a share of its typical value, so that one stray row cannot decide.
@@ -33,18 +34,20 @@ class CrossValidation:
         self._exposure = exposure * coarse.widths
         typical = np.vdot(coarse.events, coarse.estimate(pilot)) / max(coarse.events.sum(), 1)
         self._floor = (_DEFENCE if coarse.rows.categorical else _DEFENCE_ALONE) * typical or 1.0
+        self._pilot_peak = coarse.smoother(pilot[-1]).own_weight[:, 0]
         self._with_events = np.nonzero(coarse.events)
 
     def __call__(self, bandwidths: Floats) -> float:
         coarse, (node, cell) = self._coarse, self._with_events
         weights, _, exposure = coarse.pooled(bandwidths)
         estimate, events = coarse.estimate(bandwidths), coarse.events[node, cell]
-        own = coarse.smoother(bandwidths[-1]).own_weight[node, 0] / exposure[node, cell]
+        peak = coarse.smoother(bandwidths[-1]).own_weight[node, 0]
+        own = peak / exposure[node, cell]
         if coarse.heaped.any():
-            # A heap is left out whole. Otherwise its rows predict each other, and the best
-            # bandwidth is zero.
+            # Rows of a heap predict each other no better than at the pilot, or zero would be best.
             others = np.maximum((coarse.heaped @ weights)[node, cell] - 1, 0)
-            own *= 1 + others * coarse.heaped[node, cell] / events
+            heaped = coarse.heaped[node, cell] / events
+            own *= 1 + others * heaped * np.maximum(1 - self._pilot_peak[node] / peak, 0)
         total = np.maximum(coarse.sizes @ weights, 2)[cell]
         left_out = np.maximum(estimate[node, cell] - own, 0) * total / (total - 1)
         # The second term keeps the score proper although the floor is added.
@@ -65,17 +68,15 @@ class Discrepancy:
         risk = np.maximum(at_risk(exits)[:-1] - (exits - events) / 2, np.maximum(events, 1))
         self._curve = np.cumprod(1 - events / risk, axis=0)
         greenwood = np.cumsum(events / (risk * np.maximum(risk - events, 1)), axis=0)
-        self._corridor = np.maximum(
-            _GREENWOOD_ERRORS * self._curve * np.sqrt(greenwood), _HARMLESS_GAP
-        )
+        harmless = _HARMLESS_GAP if coarse.rows.categorical else _HARMLESS_GAP_ALONE
+        self._corridor = np.maximum(_GREENWOOD_ERRORS * self._curve * np.sqrt(greenwood), harmless)
         seen = np.cumsum(events, axis=0)
-        inner = np.minimum(seen, seen[-1] - seen + events) >= np.maximum(_ENDS * seen[-1], 5)
-        if not coarse.rows.categorical:
-            # All the rows at once would be a far stricter test than a third of them.
-            self._corridor *= np.sqrt(3)
-        self._judged = inner & (risk >= _LEAST_AT_RISK) & (self._curve > 0)
+        inner = np.minimum(seen, seen[-1] - seen + events) >= np.maximum(
+            _ENDS * seen[-1], _LEAST_ROWS
+        )
+        self._judged = inner & (risk >= _LEAST_ROWS) & (self._curve > 0)
         jumps = self._curve * (coarse.heaped @ bands) / risk
-        self._heaps = jumps * (jumps > self._corridor)
+        self._heaps = jumps * (2 * jumps > self._corridor)
         self._shares = bands * coarse.sizes[:, None] / (coarse.sizes @ bands)
 
     def __call__(self, bandwidths: Floats) -> float:
@@ -85,7 +86,7 @@ class Discrepancy:
         survival = np.exp(-cumulative) if coarse.method.hazard else np.maximum(1 - cumulative, 0)
         # No smooth curve follows the jump at a heap.
         smooth = coarse.smoother(bandwidths[-1])
-        excused = smooth(self._heaps) / (2 * smooth.own_weight)
+        excused = np.minimum(smooth(self._heaps) / smooth.own_weight, self._heaps.max(axis=0)) / 2
         gaps = np.abs(survival @ self._shares - self._curve) - excused
         return float(np.max(gaps / self._corridor, where=self._judged, initial=0))
 
@@ -95,4 +96,4 @@ def _bands(coarse: CoarseSample) -> Floats:
     if coarse.rows.categorical != [False]:
         return np.eye(len(coarse.cells))
     third = 3 * (np.cumsum(coarse.sizes) - coarse.sizes / 2) // coarse.sizes.sum()
-    return (third[:, None] == np.unique(third)).astype(float)
+    return np.where(third[:, None] == np.unique(third), 1.0, 0.0)

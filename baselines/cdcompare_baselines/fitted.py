@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from statistics import NormalDist
 from typing import Any
@@ -19,6 +19,8 @@ from cdcompare_baselines.scales import ScaledSample
 
 # At the best bandwidth for estimation the bias is as large as the noise, and bands would miss.
 _UNDERSMOOTHING = 0.6
+# Where a sample has no rows it might have had three, and no resample shows that.
+_UNSEEN_ROWS = 3
 _FEW_ROWS = 128
 
 
@@ -67,12 +69,9 @@ class KernelFit(TabulatedDistribution):
     def _effective_sample_size(self) -> float:
         """The median over evenly spaced rows, in the order of their covariates."""
         design = self.data.design
-        if design.shape[1] > 1:
-            design = design[np.lexsort(design.T)]
-        else:
-            design = np.sort(design, axis=0)
+        design = design[np.lexsort(design.T)] if design.shape[1] > 1 else np.sort(design, axis=0)
         typical = design[(np.arange(0.5, 15) * (len(design) / 15)).astype(int)]
-        return float(np.median([self._ratio.effective_sample_sizes(x[None]) for x in typical]))
+        return float(np.median(self._by_rows(self._ratio.effective_sample_sizes, typical)))
 
     def _curves(self, x: Floats) -> Curves:
         return Curves(self._ratio.support.knots, *self._ratio.distributions(x))
@@ -87,7 +86,7 @@ class KernelFit(TabulatedDistribution):
 
     def _tabulates(self, x: Floats) -> bool:
         if x.shape[1] != 1 or self._ratio.rows.categorical[0]:
-            return x.shape[1] <= 1
+            return len(self.data.covariates) <= 1
         # A bootstrap refit is asked once, so a table would rarely pay.
         return (self.estimator is not None or len(x) > _FEW_ROWS) and self._refined is not None
 
@@ -104,7 +103,7 @@ class KernelFit(TabulatedDistribution):
         self, quantities: Sequence[Quantity], y: Floats, x: Floats, *settings: Any
     ) -> dict[Quantity, Floats]:
         bands = super()._bootstrap(quantities, y, x, *settings)
-        return {name: _holding(band, self._value(name, y, x)) for name, band in bands.items()}
+        return {name: self._widened(name, band, y, x) for name, band in bands.items()}
 
     @cached_property
     def _undersmoothed(self) -> KernelFit:
@@ -117,7 +116,27 @@ class KernelFit(TabulatedDistribution):
         root = np.sqrt(np.nan_to_num(centre))
         half = spread / np.maximum(2 * root, np.sqrt(spread) + 1e-150)
         band = np.stack([np.maximum(root - half, 0), root + half], axis=-1) ** 2
-        return _holding(band, self._value(quantity, y, x))
+        return self._widened(quantity, band, y, x)
+
+    def _widened(self, quantity: Quantity, band: Floats, y: Floats, x: Floats) -> Floats:
+        """The band, made to hold the estimate and, in quadrature, a few rows more or fewer."""
+        ratio, estimate = self._ratio, self._value(quantity, y, x)
+        inside = (y > self.start) & (y <= self.horizon)
+        margin = inside * _UNSEEN_ROWS / self._by_rows(ratio.effective_sample_sizes, x)[:, None]
+        if quantity in ("pdf", "hazard"):
+            scale = ratio.rows.scales[-1]
+            width = ratio.bandwidths[-1] * scale.widening(scale.forward(self._clip(y)))
+            if quantity == "hazard":
+                margin /= np.maximum(self._sf(self._clip(y), x), 1e-12)
+            margin *= ratio.method.kernel.roughness / width
+        below = np.hypot(np.maximum(estimate - band[..., 0], 0), margin)
+        above = np.hypot(np.maximum(band[..., 1] - estimate, 0), margin)
+        most = 1 if quantity in ("cdf", "sf") else np.inf
+        return np.stack([np.maximum(estimate - below, 0), np.minimum(estimate + above, most)], -1)
+
+    def _by_rows(self, formula: Callable[[Floats], Floats], x: Floats) -> Floats:
+        starts = range(0, len(x), self._rows_at_once)
+        return np.concatenate([formula(x[first : first + self._rows_at_once]) for first in starts])
 
     def _standard_error(self, y: Floats, x: Floats) -> Floats:
         errors = np.empty(y.shape)
@@ -127,8 +146,3 @@ class KernelFit(TabulatedDistribution):
             knots = self._ratio.support.knots[: table.shape[1]]
             errors[block] = [np.interp(v, knots, e) for v, e in zip(y[block], table, strict=True)]
         return errors
-
-
-def _holding(band: Floats, estimate: Floats) -> Floats:
-    """The band, widened where needed to hold the estimate, which is smoother than its centre."""
-    return np.stack([np.minimum(band[..., 0], estimate), np.maximum(band[..., 1], estimate)], -1)

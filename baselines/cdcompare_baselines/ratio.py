@@ -42,6 +42,8 @@ class Ratio:
             rate = self._eta1(local)
         else:
             rate = self._smooth(self._on_nodes(local, 1 / local.denominators))
+        if self.method.corrected and self.rows.closed:
+            self._keep_mass(rate, local)
         density, beyond = self.support.distribution(rate)
         above = local.total / (self._tally.sizes @ local.weights)
         return (density * above).T, 1 - above, beyond * above
@@ -74,15 +76,18 @@ class Ratio:
         steps = np.maximum(local.steadied(local.steps), 1)
         rate: Floats = self._from_nodes @ self._smooth(self._on_nodes(local, 1.0))
         rate /= self._from_steps @ np.repeat(steps, 2, axis=0)[1:-1]
-        last_rows = self._tally.exits[-1:] @ local.weights
-        if self.method.corrected and (last_rows > 1).any():
-            # Dividing after smoothing does not keep mass. Where many rows reach the end of
-            # follow-up, the product-limit curve says how much there is.
+        return rate
+
+    def _keep_mass(self, rate: Floats, local: "_Local") -> None:
+        """Scale the rate to the total that the unsmoothed data give, which the edges disturb."""
+        trust = np.ones(1)
+        if self.rows.jumps or self.method.hazard:
+            # The last few rows sway these totals, unless many rows reach the end of follow-up.
+            trust = 1 - 1 / np.maximum(self._tally.exits[-1:] @ local.weights, 1)
+        if trust.any():
             known = (local.events / local.denominators).sum(axis=0)
             smoothed = np.trapezoid(rate, self.support.points, axis=0)
-            trust = 1 - 1 / np.maximum(last_rows, 1)
             rate *= 1 + trust * (known - smoothed) / np.maximum(smoothed, 1e-150)
-        return rate
 
 
 class _Local:
@@ -105,7 +110,7 @@ class _Local:
             return at_risk(exits)
         return self.total * uncensored_share(self.events, exits, self._tally.merged / 2)
 
-    @property
+    @cached_property
     def denominators(self) -> Floats:
         """n·Q as the events in each slot meet it."""
         if not self._rows.uses_risk:

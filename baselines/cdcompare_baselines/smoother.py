@@ -9,13 +9,15 @@ from cdcompare_baselines.kernels import Kernel
 _BLOCK = 64
 # The linear correction may lower a value to this share of the uncorrected one, and no further.
 _LEAST_SHARE = 0.25
+# Gains, against the mass that spills over the edge, at which a spike begins and is certain.
+_SPIKY_GAINS = (0.35, 0.65)
 
 
 class Smoother:
     """Turns masses at `nodes`, of shape (nodes, k), into rates there.
 
     `edges` says, for the first and the last node, whether the data stop there. At such an edge the
-    kernel is corrected to follow a straight line without bias, and no mass is lost or gained.
+    kernel is corrected to follow a straight line without bias.
     """
 
     def __init__(
@@ -53,13 +55,15 @@ class Smoother:
         tilt = _correlate(masses, self._offsets * self._taps)
         linear = self._level[self._near] * plain + self._slope[self._near] * tilt
         np.maximum(linear, _LEAST_SHARE * plain, out=linear)
-        # The linear kernel inflates mass that sits on an edge by a third. What each edge gained is
-        # taken back from the two bandwidths or so next to it.
+        # The linear kernel inflates a spike on an edge by a third. A gain that no moderate slope
+        # explains is taken back from the two bandwidths or so next to that edge.
         blame = self._spill / np.maximum(self._spill.sum(axis=0), 1e-300)
-        gained = (blame * self._widths) @ (linear - plain) - self._spill @ masses
+        spilt = self._spill @ masses
+        gained = (blame * self._widths) @ (linear - plain) - spilt
+        gained *= np.interp(gained / np.maximum(spilt, 1e-150), _SPIKY_GAINS, [0, 1])
         reach = self._spill**0.25
         available = np.maximum((reach * self._widths) @ linear, 1e-150)
-        kept: Floats = linear * np.clip(1 - reach.T @ (gained / available), _LEAST_SHARE, 4)
+        kept: Floats = linear * np.maximum(1 - reach.T @ (gained / available), _LEAST_SHARE)
         return kept
 
     def variance(self, variances: Floats) -> Floats:

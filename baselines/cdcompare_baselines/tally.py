@@ -54,7 +54,7 @@ class Tally:
         self.merged = (self.opens < self.closes)[:, None]
         columns, shares = _membership(rows, self.cells, np.flatnonzero(rows.wild_low))
         self.wild_low = np.bincount(columns.ravel(), shares.ravel(), len(self.cells))
-        self.sizes: Floats = sum(sizes, self.wild_low)
+        self.sizes: Floats = np.sum(sizes, axis=0) + self.wild_low
 
     def _count(
         self, rows: ScaledSample, times: Floats, order: Ints, bounds: Ints

@@ -35,7 +35,8 @@ class Terms:
     knots: tuple[float, ...] = ()
 
     def of_covariates(self, x: Floats) -> Floats:
-        return (indicator_columns(self.covariates, x) - self.centre) @ self.rotation
+        terms: Floats = (indicator_columns(self.covariates, x) - self.centre) @ self.rotation
+        return terms
 
     def of_time(self, v: Floats, derivative: bool = False) -> Floats:
         def cubed(knot: float) -> Floats:
@@ -85,7 +86,8 @@ class LogTimeFit(FittedDistribution):
 
     def _log_time(self, y: Floats) -> Floats:
         # A Weibull density may be infinite at 0.
-        return np.log(np.maximum(y / self._terms.unit, 1e-12))
+        v: Floats = np.log(np.maximum(y / self._terms.unit, 1e-12))
+        return v
 
     def _shift(self, x: Floats) -> Floats:
         return self._terms.of_covariates(x) @ self._effects[:, None]
@@ -150,4 +152,5 @@ class LogTimeFit(FittedDistribution):
         if quantity in ("pdf", "hazard"):
             return self._value(quantity, y, x)[..., None] * np.exp(np.clip(margins, -50, 50))
         log_survival = self._standard(z[..., None] + margins)[0] * (y > 0)[..., None]
-        return -np.expm1(log_survival) if quantity == "cdf" else np.exp(log_survival[..., ::-1])
+        survival: Floats = np.exp(log_survival)
+        return 1 - survival if quantity == "cdf" else survival[..., ::-1]

@@ -65,13 +65,19 @@ class SurvivalCurves:
 class _ScikitSurvival:
     def __init__(self, model: Any, sample: Sample) -> None:
         self._covariates: tuple[Covariate, ...] = sample.covariates
-        outcome = np.rec.fromarrays([sample.event, sample.y], names=["event", "time"])
+        outcome = np.empty(sample.n, dtype=[("event", bool), ("time", float)])
+        outcome["event"], outcome["time"] = sample.event, sample.y
         self._model = copy.deepcopy(model)
-        self._model.fit(self._features(sample.design), np.asarray(outcome))
+        self._model.fit(self._features(sample.design), outcome)
 
     def _features(self, design: Floats) -> Floats:
-        columns = indicator_columns(self._covariates, design)
-        return columns if self._covariates else np.zeros((len(design), 1))
+        if not self._covariates:
+            return np.zeros((len(design), 1))
+        # Trees work in single precision, so a far origin would merge distinct values.
+        low, span = np.transpose(
+            [(0, 1) if c.levels else (c.low, c.high - c.low or 1) for c in self._covariates]
+        )
+        return indicator_columns(self._covariates, (design - low) / span)
 
     def survival(self, times: Floats, design: Floats) -> list[Floats]:
         curves = self._model.predict_survival_function(self._features(design))
@@ -98,7 +104,7 @@ class _Fit(TabulatedDistribution):
 
     def _tabulates(self, x: Floats) -> bool:
         # A forest's steps in x are part of the model, and interpolation would hide them.
-        return x.shape[1] == 0
+        return not self.data.covariates
 
     def _curves(self, x: Floats) -> Curves:
         if isinstance(self._predict, _ScikitSurvival):
