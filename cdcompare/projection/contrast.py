@@ -6,7 +6,7 @@ from scipy.linalg.lapack import dpotrf, dtrtri
 from cdcompare.arrays import Floats
 from cdcompare.projection.bases import HISTOGRAM, Basis, cell_of
 
-_VALUES_AT_ONCE = 1 << 19
+_ROWS_AT_ONCE = 2048
 _RANK_TOLERANCE = 1e-11
 
 
@@ -22,10 +22,13 @@ def moments(
         gram = (phi * np.bincount(row, minlength=rows)) @ phi.T
         return gram, phi @ counts.reshape(dimensions) @ psi.T
     gram, cross = np.zeros((rows, rows)), np.zeros(dimensions)
-    chunk = _VALUES_AT_ONCE // max(dimensions)
-    for first in range(0, u.size, chunk):
-        part = slice(first, first + chunk)
-        phi, psi = across.values(u[part], rows), along.values(v[part], columns)
+    for first in range(0, u.size, _ROWS_AT_ONCE):
+        part = slice(first, first + _ROWS_AT_ONCE)
+        if across == along and rows == columns:
+            # One large array is reused by the allocator, where two are mapped afresh each time.
+            phi, psi = np.hsplit(across.values(np.append(u[part], v[part]), rows), 2)
+        else:
+            phi, psi = across.values(u[part], rows), along.values(v[part], columns)
         psi *= weights[part]
         gram += phi @ phi.T
         cross += phi @ psi.T

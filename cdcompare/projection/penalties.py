@@ -22,40 +22,37 @@ def penalty_per_dimension(
     sample: Sample,
     support: Support,
     weights: Floats,
+    points: tuple[Floats, Floats, Floats],
     sup_constant: float,
 ) -> float:
-    """pen(m) / (D₁D₂). `sup_constant` is φ₀² on the unit square."""
+    """pen(m) / (D₁D₂). `points` are the rows in the unit square, and `sup_constant` is φ₀² on it."""
+    u, v, inside = points
+    bands = round(sample.n**0.25) if sample.covariates else 1
     if settings.penalty == 16:
         given = settings.design_bound if sample.covariates else 1.0
         width = support.x[1] - support.x[0]
-        floor = given * width if given else _least_design_density(sample, support, weights)
+        floor = given * width if given else _least_design_density(u, bands, sample.n)
         factor = sup_constant / (floor * support.height)
     else:
-        factor = settings.density_bound or _largest_density(sample, support, weights)
+        cells = round(2 * sample.n**0.25)
+        factor = settings.density_bound or _peak(u, v, inside, bands, cells) / support.height
     if settings.penalty == 15:
         given = settings.censoring_bound
-        factor *= 1 / given if given else support.rows_in_unit_square(sample, weights)[2].max()
+        factor *= 1 / given if given else inside.max()
     elif settings.penalty != 12:
         factor *= float(weights @ weights) / sample.n
     return float(settings.constant * factor / sample.n)
 
 
-def _bands(sample: Sample) -> int:
-    return round(sample.n**0.25) if sample.covariates else 1
-
-
-def _largest_density(sample: Sample, support: Support, weights: Floats) -> float:
+def _peak(u: Floats, v: Floats, inside: Floats, bands: int, cells: int) -> float:
     """The peak of a pilot histogram, on bands of x that hold equal numbers of rows."""
-    u, v, inside = support.rows_in_unit_square(sample, weights)
-    bands, cells = _bands(sample), round(2 * sample.n**0.25)
-    band = np.searchsorted(np.sort(u), u) * bands // u.size
+    band = np.searchsorted(np.sort(u)[np.arange(1, bands) * u.size // bands], u, "right")
     masses = np.bincount(band * cells + cell_of(v, cells), inside, bands * cells)
     # Ties in x can leave a band nearly empty.
     rows = np.maximum(np.bincount(band, minlength=bands), u.size / (2 * bands))
-    return float((masses.reshape(bands, cells) / rows[:, None]).max() * cells / support.height)
+    return float((masses.reshape(bands, cells) / rows[:, None]).max() * cells)
 
 
-def _least_design_density(sample: Sample, support: Support, weights: Floats) -> float:
+def _least_design_density(u: Floats, bands: int, n: int) -> float:
     """The lowest bar of a histogram of x on [0, 1], where an empty bar counts one row."""
-    u, bands = support.rows_in_unit_square(sample, weights)[0], _bands(sample)
-    return max(int(np.bincount(cell_of(u, bands), minlength=bands).min()), 1) * bands / sample.n
+    return max(int(np.bincount(cell_of(u, bands), minlength=bands).min()), 1) * bands / n

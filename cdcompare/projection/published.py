@@ -100,13 +100,13 @@ class PublishedProjection:
         sizes = self._candidates(sample, bases)
         largest = sizes[0][-1], sizes[1][-1]
         weights = pooled_weights(sample)
-        u, v, inside = support.rows_in_unit_square(sample, weights)
-        gram, cross = moments(bases, largest, u, v, inside)
+        points = support.rows_in_unit_square(sample, weights)
+        gram, cross = moments(bases, largest, *points)
 
         explained = nested_sums((orthonormaliser(gram) @ cross) ** 2) / (sample.n * support.height)
         contrast = -explained[np.ix_(np.subtract(sizes[0], 1), np.subtract(sizes[1], 1))]
         sup_constant = bases[0].sup_constant(largest[0]) * bases[1].sup_constant(largest[1])
-        penalty = penalty_per_dimension(self, sample, support, weights, sup_constant)
+        penalty = penalty_per_dimension(self, sample, support, weights, points, sup_constant)
         if self.collection == "M4" and sample.covariates and self.dimensions is None:
             contrast[np.not_equal.outer(*sizes)] = np.nan
         selection = Selection(sizes, contrast, penalty * np.outer(*sizes))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -36,7 +37,7 @@ class Selection:
     contrast: Floats
     penalty: Floats
 
-    @property
+    @cached_property
     def best(self) -> tuple[int, int]:
         """The dimensions that minimise the sum."""
         row, column = divmod(int(np.nanargmin(self.contrast + self.penalty)), len(self.sizes[1]))

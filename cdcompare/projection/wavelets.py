@@ -1,7 +1,7 @@
 """Daubechies wavelets on the interval, with the edges of Cohen, Daubechies and Vial (1993)."""
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -47,11 +47,15 @@ class Wavelet(Basis):
         return values
 
     def sup_constant(self, dimension: int) -> float:
-        squares = np.cumsum(_table(self, dimension) ** 2, axis=1).max(axis=0)
-        return max(float(squares[size - 1] / size) for size in self.dimensions(dimension))
+        return max(_peak(self, size) for size in self.dimensions(dimension))
 
     def nodes(self, dimension: int) -> Floats:
         return np.linspace(0, 1, max(16 * dimension, 128) + 1)
+
+
+@cache
+def _peak(basis: Wavelet, dimension: int) -> float:
+    return float((_table(basis, dimension) ** 2).mean(axis=1).max())
 
 
 @lru_cache(maxsize=32)

@@ -114,7 +114,7 @@ def test_two_values_of_x_need_no_more_than_two_functions():
 def test_chunks_and_scattered_queries_change_nothing(monkeypatch):
     sample, estimator = draw(), published(support=SUPPORT)
     whole = estimator.fit(sample).raw(Y, X[:, None])
-    monkeypatch.setattr("cdcompare.projection.contrast._VALUES_AT_ONCE", 200)
+    monkeypatch.setattr("cdcompare.projection.contrast._ROWS_AT_ONCE", 17)
     scattered = estimator.fit(sample).raw(*np.broadcast_arrays(Y, X[:, None]))
     assert_allclose(scattered, whole, atol=1e-12)
 
