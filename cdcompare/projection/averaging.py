@@ -28,8 +28,8 @@ class Models:
 
     def contrast(self, z: Floats) -> Floats:
         """The least ridge-penalised contrast of each model, for coefficients over their errors."""
-        explained: Floats = self.shrinkage @ (z * z).ravel()
-        return -explained
+        contrast: Floats = -(self.shrinkage @ (z * z).ravel())
+        return contrast
 
     def weights(self, z: Floats) -> Floats:
         """exp(−criterion/2), scaled to sum to 1."""

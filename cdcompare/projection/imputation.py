@@ -22,17 +22,16 @@ class Tally:
     @classmethod
     def of(cls, groups: Groups, place: Floats, event: Bools, weights: Floats) -> Tally:
         """Count rows whose `place` runs from 0 to the number of bins. `weights` gives the shape."""
-        bins = place.astype(np.intp)
-        cell = groups.group * weights.shape[1] + bins
-        exits = np.bincount(cell, minlength=weights.size).reshape(weights.shape).astype(float)
-        at_risk = groups.sizes[:, None] - np.cumsum(exits, axis=1) + exits
-        if not event.all():
-            lost = np.flatnonzero(~event)
-            # A censored row is at risk for the share of its last bin that it was seen to pass.
-            unseen = bins[lost] + 1 - place[lost]
-            at_risk -= np.bincount(cell[lost], unseen, weights.size).reshape(weights.shape)
-            exits -= np.bincount(cell[lost], minlength=weights.size).reshape(weights.shape)
-        return cls(groups.sizes[:, None].astype(float), exits, at_risk, weights)
+        cell = place.astype(np.intp)
+        passed = place - cell
+        cell += groups.group * weights.shape[1]
+        cell += weights.size * event
+        shape, size = (2, *weights.shape), 2 * weights.size
+        lost, events = np.bincount(cell, minlength=size).reshape(shape).astype(float)
+        # A censored row is at risk for the share of its last bin that it was seen to pass.
+        at_risk = np.bincount(cell, passed, size).reshape(shape)[0]
+        at_risk += survivors(lost + events) - lost
+        return cls(groups.sizes[:, None].astype(float), events, at_risk, weights)
 
     def completed(self, masses: Floats) -> tuple[Floats, Floats]:
         """The counts had no row been censored, and the variance of each bin's surplus of events.

@@ -25,7 +25,7 @@ def penalty_per_dimension(
     points: tuple[Floats, Floats, Floats],
     sup_constant: float,
 ) -> float:
-    """pen(m) / (D₁D₂). `points` are the rows in the unit square, and `sup_constant` is φ₀² on it."""
+    """pen(m) / (D₁D₂). `points` are the rows in the unit square, and `sup_constant` is its φ₀²."""
     u, v, inside = points
     bands = round(sample.n**0.25) if sample.covariates else 1
     if settings.penalty == 16:
