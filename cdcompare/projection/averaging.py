@@ -28,14 +28,14 @@ class Models:
 
     def contrast(self, z: Floats) -> Floats:
         """The least ridge-penalised contrast of each model, for coefficients over their errors."""
-        contrast: Floats = -(self.shrinkage @ (z * z).ravel())
-        return contrast
+        return -(self.shrinkage @ (z * z).ravel())
 
     def weights(self, z: Floats) -> Floats:
         """exp(−criterion/2), scaled to sum to 1."""
         criterion = self.contrast(z) + self.penalty
         weights: Floats = np.exp(np.maximum(criterion.min() - criterion, -200) / 2)
-        return weights / weights.sum()
+        weights /= weights.sum()
+        return weights
 
     def mean_shrinkage(self, z: Floats) -> Floats:
         return (self.weights(z) @ self.shrinkage).reshape(z.shape)
