@@ -77,8 +77,9 @@ class ScaledSample:
         low, high = sample.bulk
         forward = scales[-1].forward
         self.wild_low: Bools = sample.y < low
-        self.event: Bools = sample.event & ~self.wild_low & (sample.y <= high)
-        self.y: Floats = forward(np.clip(sample.y, low, high))
+        wild = self.wild_low | (sample.y > high)
+        self.event: Bools = sample.event & ~wild
+        self.y: Floats = forward(np.clip(sample.y, low, high) if wild.any() else sample.y)
         start = sample.lower
         self.entries, self.entry_times = np.empty(0, dtype=np.intp), np.empty(0)
         if sample.risk_start is not None:

@@ -73,7 +73,8 @@ class Smoother:
             factor * _correlate(variances, self._offsets**power * self._taps**2)
             for power, factor in enumerate(factors)
         ]
-        return np.maximum(terms[0] + terms[1] + terms[2], 0)
+        variance: Floats = np.maximum(sum(terms), 0)
+        return variance
 
     @property
     def own_weight(self) -> Floats:

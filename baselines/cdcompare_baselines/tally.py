@@ -112,7 +112,9 @@ def _timeline(rows: ScaledSample) -> tuple[Floats, Ints]:
     order = np.argsort(times)
     if rows.wild_low.any():
         order = order[~np.append(rows.wild_low, rows.wild_low[rows.entries])[order]]
-    return times[order], order
+        return times[order], order
+    # On long samples a second sort is quicker than fetching rows from all over memory.
+    return np.sort(times), order
 
 
 def _cells(rows: ScaledSample, bandwidths: Floats) -> Floats:

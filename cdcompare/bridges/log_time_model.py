@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import log_ndtr, ndtri
+from scipy.special import log_ndtr, ndtri, ndtri_exp
 
 from cdcompare.arrays import Floats
 from cdcompare.covariates import Covariate
@@ -40,7 +40,7 @@ class Terms:
 
     def of_time(self, v: Floats, derivative: bool = False) -> Floats:
         def cubed(knot: float) -> Floats:
-            past = np.maximum(v - knot, 0)
+            past: Floats = np.maximum(v - knot, 0)
             return past * past * (3 if derivative else past)
 
         terms = [np.zeros_like(v), np.ones_like(v)] if derivative else [np.ones_like(v), v]
@@ -57,7 +57,10 @@ class Terms:
 
 
 class LogTimeFit(FittedDistribution):
-    """z has the normal law, or else the extreme-value law, for which z = log cumulative hazard."""
+    """z has the normal law, or else the extreme-value law, for which z = log cumulative hazard.
+
+    With delayed entry, the fit is conditional on survival to the first entry, as Kaplan–Meier is.
+    """
 
     def __init__(
         self,
@@ -68,7 +71,8 @@ class LogTimeFit(FittedDistribution):
         covariance: Floats,
         normal: bool,
     ) -> None:
-        super().__init__(data, estimator, start=0.0, horizon=data.horizon)
+        start = 0.0 if data.entry is None else max(float(data.entry.min()), 0.0)
+        super().__init__(data, estimator, start=start, horizon=data.horizon)
         self._terms, self._covariance, self._normal = terms, covariance, normal
         self._time, self._effects = np.split(coefficients, [max(len(terms.knots), 2)])
 
@@ -103,12 +107,17 @@ class LogTimeFit(FittedDistribution):
         log_survival = log_ndtr(-z)
         return log_survival, -(z**2 + np.log(2 * np.pi)) / 2 - log_survival
 
+    def _log_survival_to_start(self, x: Floats) -> Floats:
+        z = self._z(self._log_time(np.full((len(x), 1), self.start)), x)
+        return self._standard(z)[0] if self.start > 0 else np.zeros_like(z)
+
     def _logs(self, y: Floats, x: Floats) -> tuple[Floats, Floats]:
         """The log survival function and the log hazard."""
         v = self._log_time(y)
         log_survival, log_hazard = self._standard(self._z(v, x))
         slope = self._terms.of_time(v, True) @ self._time
-        return log_survival * (y > 0), log_hazard + np.log(slope / self._terms.unit) - v
+        log_survival = np.minimum(log_survival - self._log_survival_to_start(x), 0)
+        return log_survival * (y > self.start), log_hazard + np.log(slope / self._terms.unit) - v
 
     def _pdf(self, y: Floats, x: Floats) -> Floats:
         log_survival, log_hazard = self._logs(y, x)
@@ -125,32 +134,45 @@ class LogTimeFit(FittedDistribution):
 
     def _quantile(self, q: Floats, x: Floats) -> Floats:
         with np.errstate(divide="ignore"):
-            z = (ndtri(q) if self._normal else np.log(-np.log1p(-q))) - self._shift(x)
+            log_survival = np.log1p(-q) + self._log_survival_to_start(x)
+            z = -ndtri_exp(log_survival) if self._normal else np.log(-log_survival)
+        z -= self._shift(x)
         grid = self._terms.grid
         baseline = self._terms.of_time(grid) @ self._time
         low, high = self._terms.of_time(grid[[0, -1]], True) @ self._time
         outside = np.minimum(z - baseline[0], 0) / low + np.maximum(z - baseline[-1], 0) / high
         with np.errstate(over="ignore"):
             y = self._terms.unit * np.exp(np.interp(z, baseline, grid) + outside)
-        return np.where(y <= self.horizon * (1 + 1e-6), np.minimum(y, self.horizon), np.nan)
+        return np.where(
+            y <= self.horizon * (1 + 1e-6), np.clip(y, self.start, self.horizon), np.nan
+        )
 
     def _band(self, quantity: Quantity, y: Floats, x: Floats, level: float) -> Floats:
-        """The delta method: on z for probabilities, and on the log for rates."""
-        v = self._log_time(y)
-        z = self._z(v, x)
-        effects = np.repeat(self._terms.of_covariates(x)[:, None], y.shape[1], axis=1)
-        gradient = np.concatenate([self._terms.of_time(v), effects], axis=-1)
+        """The delta method, on the log of the density, the hazard or the cumulative hazard."""
+        of_cumulative, of_log_hazard = self._gradients(y, x)
+        if self.start > 0:
+            of_cumulative -= self._gradients(np.full((len(x), 1), self.start), x)[0]
         if quantity in ("pdf", "hazard"):
-            rate = np.exp(self._standard(z)[1])
-            of_log_hazard = rate - z if self._normal else np.ones_like(z)
-            gradient *= (of_log_hazard - rate * (quantity == "pdf"))[..., None]
-            slopes = self._terms.of_time(v, True)
-            gradient[..., : self._time.size] += slopes / (slopes @ self._time)[..., None]
+            value = self._value(quantity, y, x)[..., None]
+            gradient = of_log_hazard - of_cumulative * (quantity == "pdf")
+        else:
+            value = -self._logs(y, x)[0][..., None]
+            gradient = of_cumulative / np.where(value > 0, value, np.inf)
         with np.errstate(over="ignore", invalid="ignore"):
             error = np.sqrt(np.abs(np.sum(gradient @ self._covariance * gradient, axis=-1)))
-        margins = ndtri((1 + level) / 2) * error[..., None] * np.array([-1, 1])
-        if quantity in ("pdf", "hazard"):
-            return self._value(quantity, y, x)[..., None] * np.exp(np.clip(margins, -50, 50))
-        log_survival = self._standard(z[..., None] + margins)[0] * (y > 0)[..., None]
-        survival: Floats = np.exp(log_survival)
-        return 1 - survival if quantity == "cdf" else survival[..., ::-1]
+        margin = np.fmin(ndtri((1 + level) / 2) * error, 50)
+        ends: Floats = value * np.exp(margin[..., None] * np.array([-1, 1]))
+        if quantity == "sf":
+            return np.exp(-ends[..., ::-1])
+        return -np.expm1(-ends) if quantity == "cdf" else ends
+
+    def _gradients(self, y: Floats, x: Floats) -> tuple[Floats, Floats]:
+        """Those of the cumulative hazard and of the log hazard, by the coefficients."""
+        v = self._log_time(y)
+        z = self._z(v, x)[..., None]
+        effects = np.repeat(self._terms.of_covariates(x)[:, None], y.shape[1], axis=1)
+        of_z = np.concatenate([self._terms.of_time(v), effects], axis=-1)
+        rate, slopes = np.exp(self._standard(z)[1]), self._terms.of_time(v, True)
+        of_log_hazard = of_z * (rate - z if self._normal else 1)
+        of_log_hazard[..., : self._time.size] += slopes / (slopes @ self._time)[..., None]
+        return of_z * rate, of_log_hazard

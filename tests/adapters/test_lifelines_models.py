@@ -70,6 +70,19 @@ def test_collinear_covariates_and_zero_times_are_fitted(model):
     assert full.sf(15, [0.2, 0.7, 0.9]) == pytest.approx(reduced.sf(15, [0.2, 0.7]), abs=1e-5)
 
 
+@every_model
+def test_late_entry_conditions_on_survival_to_the_first_entry(model):
+    rng = np.random.default_rng(0)
+    entry, time = rng.uniform(1, 1.5, 1500), rng.weibull(2, 1500)
+    sample = cdc.Sample(y=time[time > entry], entry=entry[time > entry])
+    fit, curve, y = cdc.estimator(model).fit(sample), cdc.kaplan_meier(sample), np.array([1.3, 1.8])
+    lower, upper = fit.interval("sf", y, level=0.6827)
+    assert (np.abs(fit.sf(y) - curve(y)) < 1.5 * curve.standard_error(y)).all()
+    np.testing.assert_allclose((upper - lower) / 2, curve.standard_error(y), rtol=0.45)
+    np.testing.assert_allclose(fit.quantile(fit.cdf(y)), y, rtol=1e-6)
+    assert fit.sf(0.5) == 1
+
+
 def test_cox_drops_knots_that_ties_leave_no_room_for():
     fit = Cox().fit(cdc.Sample(y=[7] * 16 + [9, 15, 16, 20]))
     assert fit.facts()["parameters"] < 5
