@@ -126,6 +126,18 @@ class Plots:
             checks = calibration_of(self._having("pit", "the result of cross_validate"))
         return calibration(checks, band, models, kind, ax)
 
+    def convergence(self, scenario: str | None = None, *, ax: Axes | None = None) -> Axes:
+        """Each model's mean error against n in one scenario of a study, with its fitted rate."""
+        from cdcompare.plots.study import convergence
+
+        return convergence(self._having("mc_error", "the result of summarize"), scenario, ax)
+
+    def differences(self, scenario: str | None = None, *, ax: Axes | None = None) -> Axes:
+        """Each model's paired difference in error from the reference, in one scenario."""
+        from cdcompare.plots.study import differences
+
+        return differences(self._having("mc_error", "the result of summarize"), scenario, ax)
+
     def _estimates(self) -> xr.Dataset:
         return self._having("density", "the result of compare")
 

@@ -86,8 +86,7 @@ def _round_times(analysis: Analysis) -> Floats:
     end = float(np.quantile(analysis.data.y, 0.9))
     end = end if first < end < last else last
     ticks: Floats = np.array(MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(first, end), float)
-    ticks = ticks[(ticks > first) & (ticks <= last)]
-    return ticks[:5]
+    return ticks.compress((ticks > first) & (ticks <= last))[:5]
 
 
 def _with_band(share: float, lower: float, upper: float) -> str:

@@ -23,8 +23,8 @@ def data():
 @pytest.fixture(scope="module")
 def result(data):
     """A normal law, and an exponential one of which nothing is known past y = 3."""
-    normal = KnownLaw(data, lambda x: stats.norm(2 + 2 * x, 0.5), Exponential())
-    cut = KnownLaw(data, lambda x: stats.expon(scale=1 + x), Exponential(), start=0.0, horizon=3.0)
+    normal = KnownLaw(data, lambda x: stats.norm(2 + 2 * x, 0.5))
+    cut = KnownLaw(data, lambda x: stats.expon(scale=1 + x), start=0.0, horizon=3.0)
     return cdc.compare(data, {"normal": normal, "cut": cut}, X, Y)
 
 
@@ -60,7 +60,7 @@ def test_slices_shade_the_bands_asked_for(data):
 
 
 def test_a_spike_at_the_edge_does_not_flatten_the_picture(data):
-    spiked = KnownLaw(data, lambda _: stats.gamma(0.5), Exponential(), start=0.0)
+    spiked = KnownLaw(data, lambda _: stats.gamma(0.5), start=0.0)
     ax = cdc.compare(data, {"gamma": spiked}, X, Y + 1e-12).cdc.slices()
     assert 1 < ax.get_ylim()[1] / stats.gamma(0.5).pdf(Y[1]) < 2
 
@@ -136,6 +136,14 @@ def test_calibration_draws_the_pit_and_its_bins(scores):
     np.testing.assert_allclose(gap, (pit[:, None] <= level).mean(axis=0) - level, atol=1e-12)
     bars = scores.cdc.calibration("bins", models="flat").patches
     assert sum(bar.get_height() for bar in bars) == pytest.approx(1)
+
+
+def test_a_study_summary_has_plots_too():
+    models = {"flat": Exponential(), "eta2": "eta2"}
+    summary = cdc.summarize(cdc.study(["example1"], models, n=[50, 100], replicates=3))
+    assert summary.cdc.convergence().get_yscale() == "log"
+    ax = pyplot.subplots()[1]
+    assert summary.cdc.differences(ax=ax) is ax
 
 
 def test_a_model_keeps_its_colour_whatever_its_company(result):
