@@ -1,11 +1,14 @@
 """What the commands show: results on stdout, progress and errors on stderr."""
 
+import shutil
 import sys
+import textwrap
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 _PATIENCE_SECONDS = 3
+_NARROWEST = 28
 
 
 @contextmanager
@@ -35,9 +38,14 @@ def progress() -> Iterator[Callable[[str], None]]:
 
 
 def print_table(header: Sequence[str] | None, rows: Iterable[Sequence[str]]) -> None:
-    """Print aligned columns. Nothing is cut or wrapped, so that the lines can be searched."""
+    """Print aligned columns. A terminal gets the last one wrapped; a pipe gets whole lines."""
     lines = [list(row) for row in ([header] if header else []) + list(rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    indent = sum(widths[:-1]) + 2 * len(widths[:-1])
+    if sys.stdout.isatty() and (room := shutil.get_terminal_size().columns - indent) >= _NARROWEST:
+        widths[-1] = min(widths[-1], room)
+        for line in lines:
+            line[-1] = ("\n" + " " * indent).join(textwrap.wrap(line[-1], room))
     if header:
         lines.insert(1, ["-" * width for width in widths])
     for line in lines:

@@ -193,3 +193,13 @@ def test_demo_runs_with_no_arguments(run, cohort):
     paper = cdc.AdaptiveProjection.published(density_bound=1).fit(cdc.Sample(x=x, y=y))
     chosen = saved.sel(model="published")
     assert (chosen["dimension_x"], chosen["dimension_y"]) == paper.dimensions
+
+
+def test_a_terminal_gets_long_cells_wrapped_and_a_pipe_does_not(capsys, monkeypatch):
+    rows = [["name", "word " * 9 + "word"]]
+    terminal.print_table(None, rows)
+    assert len(capsys.readouterr().out.splitlines()) == 1
+    monkeypatch.setenv("COLUMNS", "40")
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    terminal.print_table(None, rows)
+    assert capsys.readouterr().out == "name  " + "word " * 6 + "word\n      word word word\n"
