@@ -45,13 +45,13 @@ class Curves:
         np.multiply(density[:, 1:], widths, out=self.right[:, :-1])
         masses = self.left + self.right
         total = masses.sum(axis=1, keepdims=True) / 2
-        inside = np.where(total > 0, np.maximum(1 - below - beyond, 0), 0)
-        scale = inside / np.where(total > 0, total, 1)
+        filled = total > 1e-200
+        scale = filled * np.maximum(1 - below - beyond, 0) / np.where(filled, total, 1)
         self.left *= scale
         self.right *= scale
         masses *= scale / 2
         # Summed from the right, so that small survival probabilities keep their precision.
-        masses[:, -1:] = np.where(total > 0, beyond, 1 - below)
+        masses[:, -1:] = np.where(filled, beyond, 1 - below)
         self.survival = np.ascontiguousarray(np.cumsum(masses[:, ::-1], axis=1)[:, ::-1])
 
     @classmethod

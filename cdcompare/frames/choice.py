@@ -10,7 +10,8 @@ from cdcompare.frames.frame import Axis, Frame, Placement, Transform, centre_and
 from cdcompare.frames.regression import fit_placements
 from cdcompare.frames.rows import Rows
 
-_PILOT_ROWS = 8000
+PILOT_ROWS = 8000
+_FEW_EVENTS = 8
 
 
 def candidate_frames(rows: Rows) -> list[Frame]:
@@ -19,9 +20,9 @@ def candidate_frames(rows: Rows) -> list[Frame]:
     Past a few thousand rows they are placed on an evenly thinned sample. An estimator's own terms in
     x mend the small error that this leaves.
     """
-    pilot = rows.thinned(_PILOT_ROWS)
+    pilot = rows.thinned(PILOT_ROWS)
     count = len(rows.covariates)
-    curves = int(np.clip(3.5 * len(rows) ** 0.2, 4, 24)) if count == 1 else 5 if count < 8 else 3
+    curves = int(np.clip(3.5 * len(rows) ** 0.2, 4, 24)) if count == 1 else 5 if count <= 12 else 3
     effects = Effects.of(rows.covariates, pilot.design, curves)
     matrix = effects.matrix(pilot.design)
     frames = []
@@ -39,7 +40,8 @@ def candidate_frames(rows: Rows) -> list[Frame]:
 
 
 def _transforms(rows: Rows, pilot: Rows) -> Iterator[tuple[str, Transform]]:
-    yield "y", Transform(*centre_and_spread(pilot.y))
+    typical = pilot.y[pilot.event] if pilot.event.sum() >= _FEW_EVENTS else pilot.y
+    yield "y", Transform(*centre_and_spread(typical))
     origin = 0.0 if rows.lower >= 0 else rows.lower
     if np.isfinite(origin):
         # Near the origin a log scale resolves ever finer detail, so it must stop short of it: at the
@@ -50,7 +52,7 @@ def _transforms(rows: Rows, pilot: Rows) -> Iterator[tuple[str, Transform]]:
         least = max(times[0] / 3, times[times.size // 2] * 1e-9) * len(pilot) / len(rows)
         floor = max(least, rows.step / 4)
         logarithm = Transform(origin=origin, floor=floor)
-        centre, spread = centre_and_spread(logarithm(pilot.y))
+        centre, spread = centre_and_spread(logarithm(typical))
         yield "log y", replace(logarithm, centre=centre, spread=spread)
 
 
@@ -62,4 +64,9 @@ def _axis(transform: Transform, placement: Placement, pilot: Rows, rows: Rows) -
     location, scale = placement(np.concatenate([part.design for part in parts]))
     u = ((transform(y) - location) / scale)[:, 0]
     bound = ((transform(np.array(rows.lower)) - location) / scale).min()
-    return Axis.around(u[: len(pilot)][pilot.event], u[event].min(), u.max(), bound)
+    return Axis.around(
+        u[: len(pilot)][pilot.event | (pilot.event.sum() < _FEW_EVENTS)],
+        u[event].min(),
+        u.max(),
+        bound,
+    )

@@ -11,8 +11,9 @@ from cdcompare.arrays import Floats, Ints
 from cdcompare.covariates import Covariate
 
 GRID = np.linspace(0, 1, 513)
-M = [1.0]
 _OVERHANG = 0.15
+# Ratios of quantile spacings; not round numbers, which whole-number data would hit exactly.
+_SKEWED, _LONG_TAILED = 2.37, 3.07
 
 
 @cache
@@ -47,40 +48,45 @@ def interpolate(table: Floats, t: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Ruler:
-    """Maps a covariate to [0, 1]: linearly or, if it is skewed, by log|x − anchor|."""
+    """Maps a covariate to [0, 1]: linearly or, if it has a long tail, by asinh((x − centre)/width)."""
 
     low: float
     high: float
-    anchor: float | None = None
+    centre: float = 0.0
+    width: float | None = None
 
     @classmethod
     def of(cls, covariate: Covariate, ordered: Floats) -> Ruler:
-        low, high = covariate.low, max(covariate.high, np.nextafter(covariate.low, np.inf))
+        low, high = covariate.low, covariate.high
+        if low == high:
+            # A fold or a resample can leave a covariate constant.
+            return cls(low, low + max(abs(low), 1))
         tail = ordered.size // 20
         bottom, middle, top = ordered[[tail, ordered.size // 2, -1 - tail]]
         short, long = sorted([middle - bottom, top - middle])
-        if covariate.levels or long <= 2.37 * short:
+        if covariate.levels or not long:
             return cls(low, high)
-        # The anchor that would make these three quantiles evenly spaced, kept outside the data.
-        distance, gap = long * short / (long - short), long / 97
-        if top - middle == long:
-            return cls(low, high, min(middle - distance, low - gap))
-        return cls(low, high, max(middle + distance, high + gap))
+        if long > _SKEWED * short:
+            # On a log scale from this centre, the three quantiles would be evenly spaced.
+            distance = long * short / (long - short)
+            centre = middle - distance if top - middle == long else middle + distance
+            return cls(low, high, centre, max(distance / 5, long / 100))
+        if high - low > _LONG_TAILED * (top - bottom):
+            return cls(low, high, middle, short / 2)
+        return cls(low, high)
 
     def position(self, values: Floats) -> Floats:
-        if self.anchor is None:
-            return (values - self.low) / (self.high - self.low)
-        ratio = (np.clip(values, self.low, self.high) - self.anchor) / (self.low - self.anchor)
-        position: Floats = np.log(ratio) / np.log(
-            (self.high - self.anchor) / (self.low - self.anchor)
-        )
+        low, high = self._warp(np.array([self.low, self.high]))
+        position: Floats = (self._warp(values) - low) / (high - low)
         return position
 
     def values(self, points: int) -> Floats:
         """The covariate's values at an even grid of positions."""
-        if self.anchor is None:
-            return np.linspace(self.low, self.high, points)
-        return self.anchor + np.geomspace(self.low - self.anchor, self.high - self.anchor, points)
+        even = np.linspace(*self._warp(np.array([self.low, self.high])), points)
+        return even if self.width is None else self.centre + self.width * np.sinh(even)
+
+    def _warp(self, values: Floats) -> Floats:
+        return values if self.width is None else np.arcsinh((values - self.centre) / self.width)
 
 
 @dataclass(frozen=True)
@@ -119,7 +125,7 @@ class Effects:
     @property
     def multiplicity(self) -> float:
         """How much more evidence each effect needs, on the log scale, for being one of several."""
-        return M[0] * float(np.log(max(len(self.rulers), 1)))
+        return 2 * float(np.log(max(len(self.rulers), 1)))
 
     def matrix(self, design: Floats) -> Floats:
         """Every function at every row of `design`."""
@@ -144,7 +150,7 @@ def _functions(covariate: Covariate, ruler: Ruler, curves: int) -> tuple[Floats,
         count = len(covariate.levels)
         return (np.eye(count), count) if count > 2 else (np.array([[-1.0], [1.0]]), 1)
     table = smooth_basis(1 + curves)
-    if ruler.anchor is None or not curves:
+    if ruler.width is None or not curves:
         return table, 1
     # An effect that is linear on either scale should cost one coefficient.
     plain = ruler.values(GRID.size)

@@ -16,6 +16,10 @@ from scipy.linalg import lapack
 
 from cdcompare.arrays import Floats
 
+_KNOB_STEPS = 2
+_NEGLIGIBLE_FREEDOM = 1e-3
+_MOST_NEWTON_STEPS = 40
+
 # Coefficients -> the log-likelihood, and a function for its gradient and information.
 Likelihood = Callable[[Floats], tuple[float, Callable[[], tuple[Floats, Floats]]]]
 
@@ -68,7 +72,6 @@ class Posterior:
     prior_variance: Floats
     freedom: Floats
     knobs: dict[Hashable, float]
-    log_likelihood: float
     log_evidence: float
 
 
@@ -82,60 +85,94 @@ def maximise_evidence(
     tolerance: float = 0.02,
 ) -> Posterior:
     """Fit coefficients whose prior mean is `centre`. `known` gives better starts for some knobs."""
-    knobs, features = prior.features()
-    mean, spread = np.array([(knob.mean, knob.spread) for knob in knobs]).reshape(-1, 2).T
-    rho = np.array([(known or {}).get(knob.name, knob.start) for knob in knobs])
+    search = _KnobSearch(prior, known or {})
     theta = start
     value, derivatives = likelihood(theta)
-    stride, last_move = np.ones(rho.size), np.zeros(rho.size)
-    for remaining in reversed(range(60)):
+    for _ in range(_MOST_NEWTON_STEPS):
         gradient, information = derivatives()
-        scale = np.exp(np.clip(prior.base + features @ rho, -40, 12) / 2)
-        inverse, log_determinant = _invert(information * np.outer(scale, scale))
-        offset = (theta - centre) / scale
-        ascent = gradient * scale - offset
-        step = inverse @ ascent
-        gain = ascent @ step / 2
-        slope, curvature = _evidence_slope(features, inverse, offset + step)
-        slope, curvature = slope - (rho - mean) / spread**2, curvature + np.diag(spread**-2.0)
-        move = np.linalg.solve(curvature, slope)
+        target, settled = search.advance(
+            gradient + information @ (theta - centre), information, tolerance
+        )
+        offset = (theta - centre) / search.scale
+        step = target - offset
+        gain = (gradient * search.scale - offset) @ step / 2
         objective = value - offset @ offset / 2
-        for _ in range(25):
-            value, derivatives = likelihood(theta + scale * step)
+        for _ in range(30):
+            value, derivatives = likelihood(theta + search.scale * step)
             if value - (offset + step) @ (offset + step) / 2 >= objective - 1e-9:
                 break
             step /= 2
-        else:
-            step[:] = 0
-            value, derivatives = likelihood(theta)
-        theta, offset = theta + scale * step, offset + step
-        if (
-            not remaining
-            or not step.any()
-            or (gain < 5 * tolerance and slope @ move < 2 * tolerance)
-        ):
+        theta, offset = theta + search.scale * step, offset + step
+        if settled and gain < 10 * tolerance:
             break
-        # A knob that turns back has overshot.
-        stride = np.where(move * last_move < 0, stride * 0.6, np.minimum(stride * 1.3, 1.5))
-        last_move = stride * move / max(1, np.abs(move / spread).max(initial=0) / 0.7)
-        rho = rho + last_move
-    occam = log_determinant + offset @ offset + np.sum(((rho - mean) / spread) ** 2)
-    occam += np.linalg.slogdet(curvature * np.outer(spread, spread))[1]
-    found = {knob.name: float(setting) for knob, setting in zip(knobs, rho, strict=True)}
-    freedom = 1 - np.diag(inverse)
-    return Posterior(theta, information, scale**2, freedom, found, value, value - occam / 2)
+    evidence = value - (offset @ offset + search.complexity()) / 2
+    return Posterior(
+        theta, information, search.scale**2, search.freedom, search.settings(), evidence
+    )
+
+
+class _KnobSearch:
+    """Scoring steps on ρ, for a log-likelihood that is taken to be quadratic."""
+
+    def __init__(self, prior: Prior, known: Mapping[Hashable, float]) -> None:
+        self._base = prior.base
+        self._knobs, self._features = prior.features()
+        self._mean = np.array([knob.mean for knob in self._knobs])
+        self._spread = np.array([knob.spread for knob in self._knobs])
+        self._rho = np.array([known.get(knob.name, knob.start) for knob in self._knobs])
+        self._stride = np.ones(self._rho.size)
+        self._move = self._last_move = np.zeros(self._rho.size)
+
+    def advance(self, linear: Floats, information: Floats, tolerance: float) -> tuple[Floats, bool]:
+        """Take a few steps. Returns the mode, in prior standard deviations, and whether ρ is done."""
+        for _ in range(_KNOB_STEPS):
+            self._rho = self._rho + self._move
+            self.scale = np.exp(np.clip(self._base + self._features @ self._rho, -40, 12) / 2)
+            # Most rough terms are held at zero by their priors, and need not enter the algebra.
+            live = np.diag(information) * self.scale**2 > _NEGLIGIBLE_FREEDOM
+            live[0] = True
+            inverse, self._log_determinant = _invert(information[live][:, live], self.scale[live])
+            mode, self.freedom = np.zeros((2, live.size))
+            mode[live], self.freedom[live] = (
+                inverse @ (linear * self.scale)[live],
+                1 - np.diag(inverse),
+            )
+            slope, curvature = _evidence_slope(self._features[live], inverse, mode[live])
+            slope -= (self._rho - self._mean) / self._spread**2
+            self._curvature = curvature + np.diag(self._spread**-2.0)
+            move = np.linalg.solve(self._curvature, slope)
+            if slope @ move < 2 * tolerance:
+                self._move = 0 * move
+                return mode, True
+            # A knob that turns back has overshot.
+            turned = move * self._last_move < 0
+            self._stride = np.where(turned, self._stride * 0.6, np.minimum(self._stride * 1.3, 1.5))
+            longest = np.abs(move / self._spread).max()
+            self._move = self._last_move = self._stride * move / max(1, longest / 0.7)
+        return mode, False
+
+    def complexity(self) -> float:
+        """Twice the log of Occam's factor, for the coefficients and the knobs together."""
+        spread = self._spread
+        knobs = np.linalg.slogdet(self._curvature * np.outer(spread, spread))[1]
+        return float(
+            self._log_determinant + knobs + np.sum(((self._rho - self._mean) / spread) ** 2)
+        )
+
+    def settings(self) -> dict[Hashable, float]:
+        return {knob.name: float(rho) for knob, rho in zip(self._knobs, self._rho, strict=True)}
 
 
 def covariance(information: Floats, prior_variance: Floats) -> Floats:
     """The posterior covariance of the coefficients."""
-    scales = np.sqrt(np.outer(prior_variance, prior_variance))
-    return _invert(information * scales)[0] * scales
+    scale = np.sqrt(prior_variance)
+    return _invert(information, scale)[0] * np.outer(scale, scale)
 
 
-def _invert(scaled_information: Floats) -> tuple[Floats, float]:
-    """The inverse and the log determinant of I + `scaled_information`."""
+def _invert(information: Floats, scale: Floats) -> tuple[Floats, float]:
+    """The inverse and the log determinant of I + S·information·S, where S = diag(scale)."""
+    matrix = information * scale * scale[:, None]
     # The relative ridge outweighs rounding error, however large the information is.
-    matrix = scaled_information.copy()
     matrix.flat[:: len(matrix) + 1] = 1 + np.diag(matrix) * (1 + 1e-11)
     factor, _ = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)
     log_determinant = 2 * float(np.log(np.diag(factor)).sum())

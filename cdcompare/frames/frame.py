@@ -18,9 +18,10 @@ _WARP = 2.5
 def centre_and_spread(values: Floats) -> tuple[float, float]:
     """The median, and a robust match for the standard deviation."""
     ordered = np.sort(values)
-    tail = ordered.size // 10
-    spread = (ordered[-1 - tail] - ordered[tail]) / 2.56
-    return float(ordered[ordered.size // 2]), float(spread or ordered.std() or 1.0)
+    tenth, quarter = ordered.size // 10, ordered.size // 4
+    wide, narrow = ordered[-1 - tenth] - ordered[tenth], ordered[-1 - quarter] - ordered[quarter]
+    spread = min(wide / 2.56, narrow / 1.2) or ordered.std() or 1.0
+    return float(ordered[ordered.size // 2]), float(spread)
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from cdcompare.protocol import Estimator
 from cdcompare.sample import Sample
 
 _NEGLIGIBLE_WEIGHT = 0.02
+_LEAD_IN = np.array([0.3, 0.2, 0.13, 0.08, 0.045, 0.02])
 _TAIL = np.linspace(0, 1, 25)[1:] ** 1.5 * 14
 
 
@@ -90,6 +91,12 @@ class FrameMixture(TabulatedDistribution, Generic[C]):
         last = ends[:, 1:] if np.isfinite(self.horizon) else np.maximum(ends[:, :1] + 0.5, 1.1)
         first = np.maximum(ends[:, :1], np.minimum(-0.05, last - 0.5))
         steps = np.linspace(0, 1, 3 * self._resolution + 32)
-        inner = self._lead.response(first + (np.minimum(last, first + 2) - first) * steps, x)
-        outer = np.where(np.isfinite(limits), limits, inner[:, [0, -1]])
-        return np.clip(np.hstack([outer[:, :1], inner, outer[:, 1:]]), self.start, self.horizon)
+        inner = first + (np.minimum(last, first + 2) - first) * steps
+        knots = self._lead.response(np.hstack([first - _LEAD_IN, inner, last]), x)
+        knots = np.clip(knots, self.start, self.horizon)
+        # A log scale never quite reaches the start, and rounding may just miss the horizon.
+        knots[knots[:, 0] - self.start <= knots[:, _LEAD_IN.size] - knots[:, 0], 0] = self.start
+        if np.isfinite(self.horizon):
+            knots[:, -2:] = np.where(last - first < 2, self.horizon, knots[:, -2:])
+            knots[:, -1] = self.horizon
+        return knots

@@ -18,9 +18,10 @@ from cdcompare.frames.evidence import Knob, Posterior, Prior, maximise_evidence
 
 LOGISTIC_SD = np.pi / np.sqrt(3)
 _TOLERANCE = 0.1
+_SMALL_NOISE = 0.4
 
 # How readily each kind of effect comes in (see Knob.size): its line, then its curves.
-T = _READINESS = {
+_READINESS = {
     "location": (1.0, -4.0),
     "scale": (-2.0, -5.0),
     "hazard": (2.0, -1.0),
@@ -28,12 +29,16 @@ T = _READINESS = {
 }
 
 
-def effect_loadings(effects: Effects, role: str, events: float) -> dict[Knob, Floats]:
+def effect_loadings(
+    effects: Effects, role: str, events: float, noise: float = 1.0
+) -> dict[Knob, Floats]:
     """The prior of an additive function: for each covariate, its line's size and its curves'.
 
     Sizes start large, so that a real effect is found, and are drawn to nothing if it is not there.
+    A location is judged against the `noise`, the residual's scale, where that is small.
     """
-    line, curve = (readiness - effects.multiplicity for readiness in _READINESS[role])
+    shift = 2 * min(np.log(noise / _SMALL_NOISE), 0) - effects.multiplicity
+    line, curve = (readiness + shift for readiness in _READINESS[role])
     loadings = {Knob((role, "fade"), 1.3, 0.5, 0.7): -np.maximum(effects.roughness - 1.0, 0)}
     for j in range(len(effects.rulers)):
         own, straight = effects.owner == j, effects.roughness == 0
@@ -51,13 +56,15 @@ def fit_placements(
     """
     terms = np.vstack([np.ones(len(matrix)), matrix.T])
     count, events = matrix.shape[1], float(event.sum())
-    prior = Prior()
-    prior.add(np.full(1, 4.0))
-    prior.add(np.zeros(count), effect_loadings(effects, "location", events))
-    prior.add(np.full(1, 3.0))
     likelihood = _Likelihood(terms, terms[:1], response, event.astype(float), entry)
     start = np.append(np.zeros(1 + count), -np.log(LOGISTIC_SD))
+    prior = _location_prior(effects, events, noise=1.0)
     located = maximise_evidence(likelihood, prior, start, tolerance=_TOLERANCE)
+    if (noise := LOGISTIC_SD * np.exp(located.coefficients[-1])) < _SMALL_NOISE / 2:
+        prior = _location_prior(effects, events, noise)
+        located = maximise_evidence(
+            likelihood, prior, located.coefficients, known=located.knobs, tolerance=_TOLERANCE
+        )
 
     likelihood = replace(likelihood, scaled=terms)
     start = np.append(located.coefficients, np.zeros(count))
@@ -68,6 +75,14 @@ def fit_placements(
     prior.add(np.zeros(count), effect_loadings(effects, "scale", events))
     both = maximise_evidence(likelihood, prior, start, known=located.knobs, tolerance=_TOLERANCE)
     return {"location": located, "location-scale": both}
+
+
+def _location_prior(effects: Effects, events: float, noise: float) -> Prior:
+    prior = Prior()
+    prior.add(np.full(1, 4.0))
+    prior.add(np.zeros(effects.owner.size), effect_loadings(effects, "location", events, noise))
+    prior.add(np.full(1, 3.0))
+    return prior
 
 
 @dataclass(frozen=True)

@@ -35,8 +35,11 @@ class Table:
     @classmethod
     def of(cls, rows: Rows, frame: Frame) -> Table:
         # Steps that shrink as 1/√n keep the error in the log-likelihood bounded.
-        points = int(np.clip(1.2 * np.sqrt(len(rows)), 33, 200))
-        nodes = max(points, 48) if len(rows.covariates) < 2 else _NODES_WITH_SEVERAL_COVARIATES
+        steps = int(1.2 * np.sqrt(len(rows)))
+        points = min(max(steps, 33), 65 if len(rows) < 50_000 else 129)
+        nodes = (
+            min(max(steps, 48), 160) if len(rows.covariates) < 2 else _NODES_WITH_SEVERAL_COVARIATES
+        )
         design = rows.design if len(rows.covariates) > 1 else _lattice(rows, frame, points)
         events, ramp, exits = np.zeros((3, len(design) * nodes))
         log_jacobian = 0.0

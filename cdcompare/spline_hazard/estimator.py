@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cdcompare.arrays import Floats
-from cdcompare.frames.choice import candidate_frames
+from cdcompare.frames.choice import PILOT_ROWS, candidate_frames
 from cdcompare.frames.frame import Frame
 from cdcompare.frames.mixture import frame_weights
 from cdcompare.frames.rows import Rows
@@ -16,6 +16,9 @@ from cdcompare.spline_hazard.fitted import SplineHazardFit
 from cdcompare.spline_hazard.framed_hazard import FramedHazard
 from cdcompare.spline_hazard.model import fit_in_frame
 from cdcompare.spline_hazard.terms import H
+
+
+_ROWS_TO_BIN = 150_000
 
 
 @dataclass(frozen=True)
@@ -30,12 +33,17 @@ class SplineHazard:
     def fit(self, sample: Sample, /) -> SplineHazardFit:
         sample = usable_rows(sample, "spline_hazard", uses_entry=True)
         rows = Rows.of(sample)
-        pilot = rows.thinned(20_000 if len(rows.covariates) < 2 else 8000)
+        pilot = rows.thinned(PILOT_ROWS)
         frames = _one_placement_for_each_scale(candidate_frames(rows))
         fits = [fit_in_frame(frame, pilot, Table.of(pilot, frame)) for frame in frames]
         if len(pilot) < len(rows):
-            best = frames[_weights(fits).argmax()]
-            fits = [fit_in_frame(best, pilot, Table.of(rows, best))]
+            # The more rows there are, the less a second frame adds and the more it costs.
+            weights = _weights(fits)
+            kept = np.argsort(-weights)[: max(_ROWS_TO_BIN // len(rows), 1)]
+            fits = [
+                fit_in_frame(frames[i], pilot, Table.of(rows, frames[i]), fits[i].posterior.knobs)
+                for i in kept[weights[kept] > 0]
+            ]
         return SplineHazardFit(sample, self, rows, fits, _weights(fits))
 
 

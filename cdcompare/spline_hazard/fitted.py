@@ -9,7 +9,6 @@ from cdcompare.frames.mixture import FrameMixture
 from cdcompare.spline_hazard.framed_hazard import FramedHazard
 
 _ROWS_AT_ONCE = 16
-_WIDEST = 5
 
 
 class SplineHazardFit(FrameMixture[FramedHazard]):
@@ -34,7 +33,8 @@ class SplineHazardFit(FrameMixture[FramedHazard]):
             knots = self._response_knots(rows)
             for i, error in enumerate(self._relative_errors(knots, rows)[which]):
                 errors[first + i] = np.interp(y[first + i], knots[i], error)
-        factors = np.exp(np.minimum(ndtri((1 + level) / 2) * errors, _WIDEST)[..., None] * [-1, 1])
+        # asinh leaves moderate errors alone, and stops large ones from growing exponentially.
+        factors = np.exp(np.arcsinh(ndtri((1 + level) / 2) * errors)[..., None] * [-1, 1])
         # Where the fit sees no mass, the data still cannot rule out part of one row's.
         doubt = np.array([-0.5, 0.5]) / self.data.n
         if quantity in ("hazard", "pdf"):

@@ -79,7 +79,7 @@ class FramedHazard:
     def _profile_covariance(self, x: Floats) -> Floats:
         """For each row, the covariance of its weights on the profiles."""
         blocks = [
-            np.kron(columns[:, None, :], np.eye(term.profiles.shape[1]))
+            np.kron(columns.T[:, None, :], np.eye(term.profiles.shape[1]))
             for term, columns in zip(self.model.terms, self.model.columns(x), strict=True)
         ]
         to_weights = block_diag(*blocks)

@@ -20,7 +20,7 @@ from cdcompare.spline_hazard.terms import H, LogHazard
 
 
 def fit_in_frame(
-    frame: Frame, rows: Rows, table: Table, pilot: Posterior | None = None
+    frame: Frame, rows: Rows, table: Table, earlier: Mapping[Hashable, float] | None = None
 ) -> FramedHazard:
     """Fit the binned `table`. `rows` serve only to choose the start, so a thinned set will do."""
     pooled = table.pooled()
@@ -35,7 +35,9 @@ def fit_in_frame(
         model.add_proportional_effects()
         model.add_varying_effects(baseline)
     likelihood = _likelihood(model, table)
-    posterior = _fit(model, likelihood, marginal.coefficients, known, tolerance=0.03)
+    posterior = _fit(
+        model, likelihood, marginal.coefficients, known | dict(earlier or {}), tolerance=0.03
+    )
     evidence = posterior.log_evidence - likelihood.binning_error(posterior.coefficients)
     return FramedHazard(model, posterior, evidence + table.log_jacobian - complexity)
 

@@ -10,14 +10,14 @@ import numpy as np
 from cdcompare.arrays import Floats
 from cdcompare.spline_hazard.binning import Table
 
-_GROUPS_AT_ONCE = 1024
+_GROUPS_AT_ONCE = 512
 _LARGEST_LOG_HAZARD = 60
 
 
 class PoissonLikelihood:
-    """log h[g, k] = offset[k] + Σ over terms of (columns @ Θ @ profiles.T)[g, k].
+    """log h[g, k] = offset[k] + Σ over terms of (columns.T @ Θ @ profiles.T)[g, k].
 
-    Each term has `columns` (groups, P) and `profiles` (nodes, Q), and takes the next P × Q
+    Each term has `columns` (P, groups) and `profiles` (nodes, Q), and takes the next P × Q
     coefficients. No matrix with a row for each cell is ever formed (Currie, Durbán and Eilers 2006).
     """
 
@@ -30,7 +30,7 @@ class PoissonLikelihood:
         self._own_profiles = _slices(self._widths)
         self._own_coefficients = _coefficient_slices(columns, self._widths)
         self._products = {
-            (a, b): (profiles[a][:, :, None] * profiles[b][:, None, :]).reshape(len(offset), -1)
+            (a, b): (profiles[a].T[:, None] * profiles[b].T).reshape(-1, len(offset))
             for a, b in combinations_with_replacement(range(len(profiles)), 2)
         }
 
@@ -43,7 +43,7 @@ class PoissonLikelihood:
         return float(value), lambda: self._derivatives(expected, theta.size)
 
     def _log_hazard(self, theta: Floats, block: slice) -> Floats:
-        weights = loadings(theta, [columns[block] for columns in self._columns], self._widths)
+        weights = loadings(theta, [columns[:, block] for columns in self._columns], self._widths)
         return np.minimum(self._offset + weights @ self._profiles.T, _LARGEST_LOG_HAZARD)
 
     def binning_error(self, theta: Floats) -> float:
@@ -63,39 +63,38 @@ class PoissonLikelihood:
         gradient, information = np.zeros(size), np.zeros((size, size))
         own = self._own_coefficients
         for block in self._blocks():
-            columns = [part[block] for part in self._columns]
+            columns = [part[:, block] for part in self._columns]
             surplus = (self._table.events[block] - expected[block]) @ self._profiles
             for part, coefficients, profiles in zip(columns, own, self._own_profiles, strict=True):
-                gradient[coefficients] += (part.T @ surplus[:, profiles]).ravel()
+                gradient[coefficients] += (part @ surplus[:, profiles]).ravel()
             for (a, b), products in self._products.items():
                 sums = _weighted_products(columns[a], columns[b], expected[block], products)
+                sums = sums.reshape(self._widths[a], self._widths[b], len(columns[a]), -1)
                 target = information[own[a], own[b]]
-                p, r = sums.shape[0], sums.shape[2]
-                target += (
-                    sums.reshape(p, len(target) // p, -1, r).swapaxes(2, 3).reshape(target.shape)
-                )
-        return gradient, np.triu(information) + np.triu(information, 1).T
+                target += sums.transpose(2, 0, 3, 1).reshape(target.shape)
+        for a, b in self._products:
+            information[own[b], own[a]] = information[own[a], own[b]].T
+        return gradient, information
 
 
 def loadings(theta: Floats, columns: Sequence[Floats], widths: Sequence[int]) -> Floats:
     """Each row's weight on every profile, for terms with these `columns` and numbers of profiles."""
     own = _coefficient_slices(columns, widths)
     return np.hstack(
-        [c @ theta[i].reshape(c.shape[1], -1) for c, i in zip(columns, own, strict=True)]
+        [c.T @ theta[i].reshape(len(c), -1) for c, i in zip(columns, own, strict=True)]
     )
 
 
 def _coefficient_slices(columns: Sequence[Floats], widths: Sequence[int]) -> list[slice]:
-    return _slices([part.shape[1] * width for part, width in zip(columns, widths, strict=True)])
+    return _slices([len(part) * width for part, width in zip(columns, widths, strict=True)])
 
 
 def _weighted_products(first: Floats, second: Floats, expected: Floats, products: Floats) -> Floats:
-    """Σ over g and k of first[g, p] · expected[g, k] · products[k, q] · second[g, r], as [p, q, r]."""
-    if first.shape[1] == 1:
-        return (products.T @ (expected.T @ (first * second)))[None]
-    weighted = first[:, :, None] * (expected @ products)[:, None, :]
-    sums: Floats = weighted.reshape(len(first), -1).T @ second
-    return sums.reshape(first.shape[1], -1, second.shape[1])
+    """Σ over g and k of products[q, k] · expected[g, k] · first[p, g] · second[r, g], as [q, p, r]."""
+    if len(first) == 1:
+        return products @ ((first * second) @ expected).T
+    weighted: Floats = (products @ expected.T)[:, None, :] * second
+    return first @ weighted.transpose(0, 2, 1)
 
 
 def _slices(sizes: Sequence[int]) -> list[slice]:

@@ -10,9 +10,9 @@ from cdcompare.arrays import Floats, Ints
 from cdcompare.frames.effects import GRID, smooth_basis
 from cdcompare.frames.evidence import Knob, Prior
 from cdcompare.frames.frame import Frame
-from cdcompare.frames.regression import effect_loadings
+from cdcompare.frames.regression import LOGISTIC_SD, effect_loadings
 
-H = dict(base=-1.0, dirn=1.0, tv=-3.5, plain=1.0, dof=6, floor=0.0, Q=4.0, mtv=-3.5, keep=3.0)
+H = dict(base=-1.0, dirn=1.0, tv=-3.5, plain=1.0, dof=6, floor=0.02, Q=4.0, mtv=-3.5, keep=3.0)
 
 
 @dataclass(frozen=True)
@@ -43,10 +43,10 @@ class LogHazard:
     centre: Floats = field(default_factory=lambda: np.empty(0))
 
     def columns(self, x: Floats) -> list[Floats]:
-        """Each term's functions of x."""
-        matrix = np.column_stack([np.ones(len(x)), self.frame.placement.effects.matrix(x)])
-        scale = self.frame.placement(x)[1]
-        return [matrix[:, term.columns] / (scale if term.per_scale else 1) for term in self.terms]
+        """Each term's functions of x, with a column for each row of x."""
+        matrix = np.vstack([np.ones(len(x)), self.frame.placement.effects.matrix(x).T])
+        scale = self.frame.placement(x)[1].T
+        return [matrix[term.columns] / (scale if term.per_scale else 1) for term in self.terms]
 
     @property
     def profiles(self) -> Floats:
@@ -77,13 +77,19 @@ class LogHazard:
         """
         placement, u = self.frame.placement, self.frame.axis.residual(GRID)
         rise = np.gradient(baseline + np.log(self.frame.axis.slope(u)), u)[:, None]
+        noise = LOGISTIC_SD * float(np.exp(placement.scale_coefficients[0]))
         every = np.arange(placement.effects.owner.size + 1)
         for role, term, fitted in (
             ("location", Term(every, -rise, per_scale=True), placement.location_coefficients),
             ("scale", Term(every, -1 - u[:, None] * rise), placement.scale_coefficients),
         ):
             self.prior.add(np.zeros(1))
-            self.prior.add(0.0 * every[1:], effect_loadings(placement.effects, role, self.events))
+            self.prior.add(
+                0.0 * every[1:],
+                effect_loadings(
+                    placement.effects, role, self.events, noise if role == "location" else 1
+                ),
+            )
             # The prior is on the whole effect, so the change in it is centred on minus the frame's.
             self._append(term, np.append(0, -fitted[1:]))
 
