@@ -50,9 +50,8 @@ def refined_lattice(ratio: Ratio, insist: bool) -> tuple[Floats, Curves] | None:
 
 
 def _halves(left: Floats, middle: Floats, right: Floats, rough: Bools) -> tuple[Floats, Floats]:
-    return np.concatenate([left[rough], middle[rough]]), np.concatenate(
-        [middle[rough], right[rough]]
-    )
+    left, middle, right = left[rough], middle[rough], right[rough]
+    return np.concatenate([left, middle]), np.concatenate([middle, right])
 
 
 def _packed(ratio: Ratio, nodes: Floats) -> Floats:

@@ -13,7 +13,7 @@ from cdcompare_baselines.scales import ScaledSample
 
 # Up to this many distinct values, a column is not binned; more for the published η₁.
 _EXACT, _EXACT_JUMPS = 2048, 20_000
-_CELLS_PER_BANDWIDTH = 12
+_MOST_DENSE_COUNTS = 6_000_000
 # Outside the observed range a few extreme rows take all the weight, so these are never binned.
 _EXTREME_ROWS = 64
 # The largest share of the rows still at risk that one slot may hold. With covariates it grows with
@@ -41,7 +41,7 @@ class Tally:
         bounds = _slot_bounds(times, bandwidths[-1], rows)
         self.opens, self.closes = times[bounds[:-1]], times[bounds[1:] - 1]
         self.cells = _cells(rows, bandwidths)
-        self._dense = 32 * times.size > self.opens.size * len(self.cells)
+        self._dense = self.opens.size * len(self.cells) < min(32 * times.size, _MOST_DENSE_COUNTS)
         ends = np.append(np.searchsorted(bounds, np.arange(0, times.size, _CHUNK)), self.opens.size)
         chunks = [
             self._count(rows, times, order, bounds[first : last + 1])
@@ -71,7 +71,12 @@ class Tally:
             starts = (bounds * shares.shape[1]).astype(columns.dtype)
             shape = (bounds.size - 1, len(self.cells))
             counts = sparse.csr_array((values, columns.ravel(), starts), shape)
-            return counts.toarray() if self._dense else counts
+            if self._dense:
+                return counts.toarray()
+            counts = counts.copy()
+            counts.sum_duplicates()
+            counts.eliminate_zeros()
+            return counts
 
         mass = rows.event_weights[index] * is_exit
         opens, lengths = times[bounds[:-1]], np.diff(bounds)
@@ -122,7 +127,7 @@ def _cells(rows: ScaledSample, bandwidths: Floats) -> Floats:
         return rows.x if rows.categorical else np.empty((1, 0))
     nodes = np.unique(rows.x)
     if nodes.size > _EXACT:
-        spacing = min(bandwidths[0], nodes[-1] - nodes[0]) / _CELLS_PER_BANDWIDTH
+        spacing = min(bandwidths[0], nodes[-1] - nodes[0]) * 2 / rows.method.kernel.resolution
         kept = np.append(np.diff(nodes) > spacing / 2, True)
         kept[np.searchsorted(nodes, _lattice(nodes, spacing))] = True
         kept[:_EXTREME_ROWS] = kept[-_EXTREME_ROWS:] = True
@@ -155,7 +160,7 @@ def _slot_bounds(times: Floats, bandwidth: float, rows: ScaledSample) -> Ints:
     # With late entries, the risk set is small at the start too.
     marks = times[np.append(n - remaining, remaining - 1) if rows.entries.size else n - remaining]
     cuts = np.searchsorted(
-        times, np.append(marks, _lattice(times, bandwidth / _CELLS_PER_BANDWIDTH))
+        times, np.append(marks, _lattice(times, bandwidth * 2 / rows.method.kernel.resolution))
     )
     ends = np.searchsorted(times, marks, "right")
     # A mark that many rows share gets a slot to itself.

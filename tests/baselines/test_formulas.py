@@ -160,6 +160,16 @@ def test_nadaraya_watson_weights_the_events(kernel, n):
     assert_near(fit.pdf(y, at), joint / k.sum(axis=1, keepdims=True))
 
 
+def test_the_corners_of_the_epanechnikov_kernel_survive_binning_in_x():
+    x, z, _, _ = cohort(8000, censored=False)
+    estimator = NadarayaWatson(bandwidth=(0.05, 0.05), kernel="epanechnikov", boundary=None)
+    at, y = np.linspace(-0.1, 1.1, 25)[:, None], np.linspace(0, 4, 100)
+    kernel = KERNELS["epanechnikov"]
+    k = kernel((at - x) / 0.05)
+    expected = k @ kernel((y - z[:, None]) / 0.05) / (0.05 * k.sum(axis=1, keepdims=True))
+    assert_near(estimator.fit(Sample(x=x, y=z)).pdf(y, at), expected)
+
+
 @pytest.mark.parametrize("bandwidth", [None, (0.1, 0.2)])
 def test_the_three_densities_agree_without_censoring(bandwidth):
     x, z, _, _ = cohort(300, censored=False)
