@@ -34,7 +34,7 @@ class TabulatedDistribution(FittedDistribution):
 
     def _tabulates(self, x: Floats) -> bool:
         """Whether to answer from the lattice, and not from curves made for these very rows."""
-        return x.shape[1] <= 1
+        return len(self.data.covariates) <= 1
 
     @cached_property
     def _table(self) -> tuple[Floats, Curves]:

@@ -17,8 +17,8 @@ _FEW_EVENTS = 8
 def candidate_frames(rows: Rows) -> list[Frame]:
     """Frames on y, and on log y if y is bounded below: plain, location and location–scale.
 
-    Past a few thousand rows they are placed on an evenly thinned sample. An estimator's own terms in
-    x mend the small error that this leaves.
+    Past a few thousand rows they are placed on an evenly thinned sample. An estimator's own terms
+    in x mend the small error that this leaves.
     """
     pilot = rows.thinned(PILOT_ROWS)
     count = len(rows.covariates)
@@ -44,8 +44,8 @@ def _transforms(rows: Rows, pilot: Rows) -> Iterator[tuple[str, Transform]]:
     yield "y", Transform(*centre_and_spread(typical))
     origin = 0.0 if rows.lower >= 0 else rows.lower
     if np.isfinite(origin):
-        # Near the origin a log scale resolves ever finer detail, so it must stop short of it: at the
-        # rounding step, or else a little under the least time.
+        # Near the origin a log scale resolves ever finer detail, so it must stop short of it: at
+        # the rounding step, or else a little under the least time.
         if pilot.y.min() < origin + rows.step / 2:
             origin -= rows.step / 2
         times = np.sort(pilot.y[pilot.y > origin] - origin)

@@ -48,7 +48,7 @@ def interpolate(table: Floats, t: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Ruler:
-    """Maps a covariate to [0, 1]: linearly or, if it has a long tail, by asinh((x − centre)/width)."""
+    """Maps x to [0, 1]: linearly or, given a long tail, by asinh((x − centre)/width)."""
 
     low: float
     high: float
@@ -82,8 +82,10 @@ class Ruler:
 
     def values(self, points: int) -> Floats:
         """The covariate's values at an even grid of positions."""
-        even = np.linspace(*self._warp(np.array([self.low, self.high])), points)
-        return even if self.width is None else self.centre + self.width * np.sinh(even)
+        low, high = self._warp(np.array([self.low, self.high]))
+        even = np.linspace(float(low), float(high), points)
+        values: Floats = even if self.width is None else self.centre + self.width * np.sinh(even)
+        return values
 
     def _warp(self, values: Floats) -> Floats:
         return values if self.width is None else np.arcsinh((values - self.centre) / self.width)

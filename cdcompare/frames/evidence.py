@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.linalg import lapack
 
 from cdcompare.arrays import Floats
@@ -48,12 +49,14 @@ class Prior:
     base: Floats = field(default_factory=lambda: np.empty(0))
     loadings: list[tuple[Knob, int, Floats]] = field(default_factory=list)
 
-    def add(self, base: Floats, loadings: Mapping[Knob, Floats] | None = None) -> None:
-        """Append coefficients with log variance `base` plus each knob times its loading."""
-        for knob, loading in (loadings or {}).items():
-            if loading.any():
-                self.loadings.append((knob, self.base.size, loading.ravel()))
-        self.base = np.append(self.base, base)
+    def add(
+        self, count: int, loadings: Mapping[Knob, ArrayLike] | None = None, base: float = 0.0
+    ) -> None:
+        """Append coefficients whose log variance is `base` plus each knob times its loading."""
+        for knob, given in (loadings or {}).items():
+            if (loading := np.zeros(count) + np.ravel(given)).any():
+                self.loadings.append((knob, self.base.size, loading))
+        self.base = np.append(self.base, np.full(count, base))
 
     def features(self) -> tuple[list[Knob], Floats]:
         knobs = list(dict.fromkeys(knob for knob, _, _ in self.loadings))
@@ -124,7 +127,7 @@ class _KnobSearch:
         self._move = self._last_move = np.zeros(self._rho.size)
 
     def advance(self, linear: Floats, information: Floats, tolerance: float) -> tuple[Floats, bool]:
-        """Take a few steps. Returns the mode, in prior standard deviations, and whether ρ is done."""
+        """Take a few steps. Returns the mode over the prior's scale, and whether ρ is done."""
         for _ in range(_KNOB_STEPS):
             self._rho = self._rho + self._move
             self.scale = np.exp(np.clip(self._base + self._features @ self._rho, -40, 12) / 2)
@@ -166,7 +169,8 @@ class _KnobSearch:
 def covariance(information: Floats, prior_variance: Floats) -> Floats:
     """The posterior covariance of the coefficients."""
     scale = np.sqrt(prior_variance)
-    return _invert(information, scale)[0] * np.outer(scale, scale)
+    result: Floats = _invert(information, scale)[0] * np.outer(scale, scale)
+    return result
 
 
 def _invert(information: Floats, scale: Floats) -> tuple[Floats, float]:

@@ -45,7 +45,8 @@ class Transform:
     def slope(self, y: Floats) -> Floats:
         if self.origin is None:
             return np.full(y.shape, 1 / self.spread)
-        return 1 / (self.spread * np.maximum(y - self.origin, self.floor))
+        distance: Floats = np.maximum(y - self.origin, self.floor)
+        return 1 / (self.spread * distance)
 
 
 @dataclass(frozen=True)

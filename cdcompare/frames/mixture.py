@@ -26,7 +26,7 @@ class Component(Protocol):
     def frame(self) -> Frame: ...
 
     def density(self, y: Floats, x: Floats) -> tuple[Floats, Floats]:
-        """The (k, K) density of y at each row's increasing knots, and the (k,) mass past the last."""
+        """The (k, K) density of y at increasing knots, and the (k,) mass past the last one."""
 
 
 C = TypeVar("C", bound=Component)
@@ -92,7 +92,7 @@ class FrameMixture(TabulatedDistribution, Generic[C]):
         first = np.maximum(ends[:, :1], np.minimum(-0.05, last - 0.5))
         steps = np.linspace(0, 1, 3 * self._resolution + 32)
         inner = first + (np.minimum(last, first + 2) - first) * steps
-        knots = self._lead.response(np.hstack([first - _LEAD_IN, inner, last]), x)
+        knots: Floats = self._lead.response(np.hstack([first - _LEAD_IN, inner, last]), x)
         knots = np.clip(knots, self.start, self.horizon)
         # A log scale never quite reaches the start, and rounding may just miss the horizon.
         knots[knots[:, 0] - self.start <= knots[:, _LEAD_IN.size] - knots[:, 0], 0] = self.start

@@ -72,16 +72,16 @@ def fit_placements(
     scores = (gradient**2 / (np.diag(information) + 1e-9))[2 + count :]
     if np.all(scores < 2.5 + effects.roughness):
         return {"location": located}
-    prior.add(np.zeros(count), effect_loadings(effects, "scale", events))
+    prior.add(count, effect_loadings(effects, "scale", events))
     both = maximise_evidence(likelihood, prior, start, known=located.knobs, tolerance=_TOLERANCE)
     return {"location": located, "location-scale": both}
 
 
 def _location_prior(effects: Effects, events: float, noise: float) -> Prior:
     prior = Prior()
-    prior.add(np.full(1, 4.0))
-    prior.add(np.zeros(effects.owner.size), effect_loadings(effects, "location", events, noise))
-    prior.add(np.full(1, 3.0))
+    prior.add(1, base=4.0)
+    prior.add(effects.owner.size, effect_loadings(effects, "location", events, noise))
+    prior.add(1, base=3.0)
     return prior
 
 

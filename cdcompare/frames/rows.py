@@ -75,17 +75,17 @@ class Rows:
 
     def thinned(self, most: int) -> Rows:
         """At most `most` evenly spaced rows, unless that would leave too few events."""
-        stride = min(-(-len(self) // most), max(np.count_nonzero(self.event) // (most // 8), 1))
+        stride = min(-(-len(self) // most), max(int(self.event.sum()) // (most // 8), 1))
         return self[stride // 2 :: stride]
 
 
 def _sort_key(sample: Sample) -> Floats:
     """Orders by y, and breaks ties by the other columns at the cost of a single sort."""
     low, high = sample.bulk
-    key = np.clip((sample.y - low) / (high - low), -1, 2)
+    key: Floats = np.clip((sample.y - low) / (high - low), -1, 2)
     if not sample.step and not sample.censored:
         return key
-    tie_break = 2.0 * ~sample.event
+    tie_break: Floats = 2.0 * ~sample.event
     for j, (covariate, values) in enumerate(zip(sample.covariates, sample.design.T, strict=True)):
         span = (covariate.high - covariate.low) or 1.0
         tie_break += (values - covariate.low) * (_GOLDEN ** (j + 2) / span)

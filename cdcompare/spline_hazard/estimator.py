@@ -15,10 +15,9 @@ from cdcompare.spline_hazard.binning import Table
 from cdcompare.spline_hazard.fitted import SplineHazardFit
 from cdcompare.spline_hazard.framed_hazard import FramedHazard
 from cdcompare.spline_hazard.model import fit_in_frame
-from cdcompare.spline_hazard.terms import H
-
 
 _ROWS_TO_BIN = 150_000
+_SIMPLE_FREEDOM = 6
 
 
 @dataclass(frozen=True)
@@ -49,15 +48,19 @@ class SplineHazard:
 
 def _one_placement_for_each_scale(frames: list[Frame]) -> list[Frame]:
     """The plain frames, and the better placed one of each scale: the fit refines its placement."""
-    placed = sorted(
-        (f for f in frames if f.log_evidence is not None), key=lambda f: f.log_evidence or 0
-    )
-    best = {frame.transform: frame for frame in placed}
+    best = {frame.transform: frame for frame in sorted(frames, key=_promise)}
     return [f for f in frames if f.log_evidence is None or best[f.transform] is f]
+
+
+def _promise(frame: Frame) -> float:
+    if frame.log_evidence is None:
+        return -np.inf
+    # Under censoring, skewed errors can pass for a changing scale, so that needs a clear lead.
+    return frame.log_evidence - 1.5 * (frame.placement.scale_coefficients.size > 1)
 
 
 def _weights(fits: list[FramedHazard]) -> Floats:
     """Evidence is a noisier guide the more complex the fits are, so it then counts for less."""
     evidence = np.array([fit.log_evidence for fit in fits])
     freedom = fits[evidence.argmax()].posterior.freedom.sum()
-    return frame_weights(evidence * min(1, H["dof"] / freedom) ** 2)
+    return frame_weights(evidence * min(1, _SIMPLE_FREEDOM / freedom) ** 2)

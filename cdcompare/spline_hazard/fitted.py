@@ -36,10 +36,10 @@ class SplineHazardFit(FrameMixture[FramedHazard]):
         # asinh leaves moderate errors alone, and stops large ones from growing exponentially.
         factors = np.exp(np.arcsinh(ndtri((1 + level) / 2) * errors)[..., None] * [-1, 1])
         # Where the fit sees no mass, the data still cannot rule out part of one row's.
-        doubt = np.array([-0.5, 0.5]) / self.data.n
+        doubt: Floats = np.array([-0.5, 0.5]) / self.data.n
         if quantity in ("hazard", "pdf"):
-            ends = self._value(quantity, y, x)[..., None] * factors
-            return np.maximum(ends + doubt / np.ptp(self.data.bulk), 0)
+            ends: Floats = self._value(quantity, y, x)[..., None] * factors
+            return np.clip(ends + doubt / float(np.ptp(self.data.bulk)), 0, None)
         ends = np.clip(1 - self._sf(y, x)[..., None] ** factors + doubt, 0, 1)
         return ends if quantity == "cdf" else 1 - ends[..., ::-1]
 

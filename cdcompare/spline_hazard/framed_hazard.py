@@ -14,12 +14,14 @@ from cdcompare.frames.effects import GRID, interpolate, split_position
 from cdcompare.frames.evidence import Posterior, covariance
 from cdcompare.frames.frame import Frame
 from cdcompare.spline_hazard.poisson import loadings
-from cdcompare.spline_hazard.terms import H, LogHazard
+from cdcompare.spline_hazard.terms import LogHazard
+
+_HIDDEN_FREEDOM = 0.02
 
 
 @dataclass(frozen=True)
 class FramedHazard:
-    """Methods take covariate rows x (k, p) and, for each, increasing knots y (k, K) from the start."""
+    """Methods take rows x (k, p) and, for each, increasing knots y (k, K) from the start."""
 
     model: LogHazard
     posterior: Posterior
@@ -69,11 +71,12 @@ class FramedHazard:
 
     @cached_property
     def _covariance(self) -> Floats:
-        # A term that was shrunk away may still be there, too small to detect. The bands allow for it.
+        # A term that was shrunk away may still be there, too small to detect.
         posterior = self.posterior
         return covariance(
             posterior.information,
-            posterior.prior_variance + H["floor"] / np.maximum(np.diag(posterior.information), 1),
+            posterior.prior_variance
+            + _HIDDEN_FREEDOM / np.maximum(np.diag(posterior.information), 1),
         )
 
     def _profile_covariance(self, x: Floats) -> Floats:

@@ -16,13 +16,19 @@ from cdcompare.frames.start import fit_start
 from cdcompare.spline_hazard.binning import Table
 from cdcompare.spline_hazard.framed_hazard import FramedHazard
 from cdcompare.spline_hazard.poisson import PoissonLikelihood
-from cdcompare.spline_hazard.terms import H, LogHazard
+from cdcompare.spline_hazard.terms import LogHazard
+
+# A placed frame and its start are chosen on the same data, which flatters its evidence.
+_PLAIN_ADVANTAGE = 1.0
 
 
 def fit_in_frame(
     frame: Frame, rows: Rows, table: Table, earlier: Mapping[Hashable, float] | None = None
 ) -> FramedHazard:
-    """Fit the binned `table`. `rows` serve only to choose the start, so a thinned set will do."""
+    """Fit the binned `table`, from the knobs of an `earlier` fit if there is one.
+
+    `rows` serve only to choose the standard law, so a thinned set will do.
+    """
     pooled = table.pooled()
     model, complexity = _baseline_model(frame, rows, pooled)
     marginal = _fit(model, _likelihood(model, pooled), np.empty(0), {}, tolerance=0.05)
@@ -55,7 +61,7 @@ def _baseline_model(frame: Frame, rows: Rows, pooled: Table) -> tuple[LogHazard,
     constant = -np.log(axis.slope(u)) - np.log1p(excess)
     if frame.placement.regression is None:
         level = events.sum() / (exposure @ np.exp(interpolate(constant, pooled.nodes)))
-        offset, complexity = constant + np.log(level), -H["plain"]
+        offset, complexity = constant + np.log(level), -_PLAIN_ADVANTAGE
         bend = -(tamed**2) / 2 - log_ndtr(-tamed)
     else:
         start = fit_start(frame, frame.position(rows.y[:, None], rows.design)[:, 0], rows)

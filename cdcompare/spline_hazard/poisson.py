@@ -18,7 +18,8 @@ class PoissonLikelihood:
     """log h[g, k] = offset[k] + Σ over terms of (columns.T @ Θ @ profiles.T)[g, k].
 
     Each term has `columns` (P, groups) and `profiles` (nodes, Q), and takes the next P × Q
-    coefficients. No matrix with a row for each cell is ever formed (Currie, Durbán and Eilers 2006).
+    coefficients. No matrix with a row for each cell is ever formed (Currie, Durbán and Eilers,
+    2006).
     """
 
     def __init__(
@@ -78,7 +79,7 @@ class PoissonLikelihood:
 
 
 def loadings(theta: Floats, columns: Sequence[Floats], widths: Sequence[int]) -> Floats:
-    """Each row's weight on every profile, for terms with these `columns` and numbers of profiles."""
+    """Each row's weight on every profile, for terms with these `columns` and `widths`."""
     own = _coefficient_slices(columns, widths)
     return np.hstack(
         [c.T @ theta[i].reshape(len(c), -1) for c, i in zip(columns, own, strict=True)]
@@ -90,7 +91,7 @@ def _coefficient_slices(columns: Sequence[Floats], widths: Sequence[int]) -> lis
 
 
 def _weighted_products(first: Floats, second: Floats, expected: Floats, products: Floats) -> Floats:
-    """Σ over g and k of products[q, k] · expected[g, k] · first[p, g] · second[r, g], as [q, p, r]."""
+    """Σ over g, k of products[q, k]·expected[g, k]·first[p, g]·second[r, g], as [q, p, r]."""
     if len(first) == 1:
         return products @ ((first * second) @ expected).T
     weighted: Floats = (products @ expected.T)[:, None, :] * second

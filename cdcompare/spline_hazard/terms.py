@@ -12,8 +12,6 @@ from cdcompare.frames.evidence import Knob, Prior
 from cdcompare.frames.frame import Frame
 from cdcompare.frames.regression import LOGISTIC_SD, effect_loadings
 
-H = dict(base=-1.0, dirn=1.0, tv=-3.5, plain=1.0, dof=6, floor=0.02, Q=4.0, mtv=-3.5, keep=3.0)
-
 
 @dataclass(frozen=True)
 class Term:
@@ -57,17 +55,14 @@ class LogHazard:
         trends = self._centred(trends)
         trends /= np.sqrt(self.weights @ trends**2) + 1e-3
         smooth = self._centred(self._smooth())
-        trend = self._size("trend", H["dirn"], start=-1.0)
-        placed = self.frame.placement.regression is not None
+        trend = Knob.size("trend", -0.5, self.events, start=-1.0)
+        size = Knob.size("baseline", -1.5, self.events, start=-1.0)
+        fade = Knob("baseline fade", 0.9, 0.3, start=0.4)
         # In a placed frame the shift and the stretch are free, so the level need not be.
-        self.prior.add(np.array([0.0 if placed else 1.0]), {trend: np.array([float(placed)])})
-        self.prior.add(np.zeros(trends.shape[1]), {trend: np.ones(trends.shape[1])})
-        order = np.arange(smooth.shape[1], dtype=float)
-        size, fade = (
-            self._size("baseline", H["base"], start=-1.0),
-            Knob("baseline fade", 0.6, 0.3, 0.4),
-        )
-        self.prior.add(0 * order, {size: 1 + 0 * order, fade: -order})
+        placed = float(self.frame.placement.regression is not None)
+        self.prior.add(1, {trend: placed}, base=1 - placed)
+        self.prior.add(trends.shape[1], {trend: 1.0})
+        self.prior.add(smooth.shape[1], {size: 1.0, fade: -np.arange(smooth.shape[1])})
         self._append(Term(np.zeros(1, int), np.column_stack([np.ones(GRID.size), trends, smooth])))
 
     def add_placement(self, baseline: Floats) -> None:
@@ -79,17 +74,13 @@ class LogHazard:
         rise = np.gradient(baseline + np.log(self.frame.axis.slope(u)), u)[:, None]
         noise = LOGISTIC_SD * float(np.exp(placement.scale_coefficients[0]))
         every = np.arange(placement.effects.owner.size + 1)
-        for role, term, fitted in (
-            ("location", Term(every, -rise, per_scale=True), placement.location_coefficients),
-            ("scale", Term(every, -1 - u[:, None] * rise), placement.scale_coefficients),
+        shift, stretch = Term(every, -rise, per_scale=True), Term(every, -1 - u[:, None] * rise)
+        for term, fitted, loadings in (
+            (shift, placement.location_coefficients, self._loadings("location", noise)),
+            (stretch, placement.scale_coefficients, self._loadings("scale")),
         ):
-            self.prior.add(np.zeros(1))
-            self.prior.add(
-                0.0 * every[1:],
-                effect_loadings(
-                    placement.effects, role, self.events, noise if role == "location" else 1
-                ),
-            )
+            self.prior.add(1)
+            self.prior.add(every.size - 1, loadings)
             # The prior is on the whole effect, so the change in it is centred on minus the frame's.
             self._append(term, np.append(0, -fitted[1:]))
 
@@ -97,18 +88,16 @@ class LogHazard:
         placement = self.frame.placement
         role = "hazard" if placement.regression is None else "leftover hazard"
         count = placement.effects.owner.size
-        self.prior.add(np.zeros(count), effect_loadings(placement.effects, role, self.events))
+        self.prior.add(count, self._loadings(role))
         self._append(Term(np.arange(1, count + 1), np.ones((GRID.size, 1))))
 
     def add_varying_effects(self, baseline: Floats) -> None:
         """Effects that change with t. With several covariates, only their lines do."""
         effects = self.frame.placement.effects
         smooth = self._smooth()
-        along, across = (
-            (smooth.shape[1] * 3 // 4 + 1, smooth.shape[1] // 3 + 2)
-            if len(effects.rulers) == 1
-            else (4, 0)
-        )
+        along, across = smooth.shape[1] * 3 // 4 + 1, smooth.shape[1] // 3 + 2
+        if len(effects.rulers) > 1:
+            along, across = 4, 0
         used = effects.roughness <= across
         rough, order = np.meshgrid(effects.roughness[used], np.arange(along), indexing="ij")
         loadings = {
@@ -116,10 +105,11 @@ class LogHazard:
             Knob("fade in x", 1.4, 0.5, 0.8): -np.maximum(rough - 1.0, 0),
             Knob("varying curves", -2.5, 1.0, -1.0): 1.0 * (rough > 0),
         }
+        readiness = -3.5 - effects.multiplicity
         for j in range(len(effects.rulers)):
             own = (effects.owner[used] == j)[:, None] + 0.0 * order
-            loadings[self._size(("varying", j), H["tv"] - effects.multiplicity, start=-2.0)] = own
-        self.prior.add(np.zeros(order.size), loadings)
+            loadings[Knob.size(("varying", j), readiness, self.events, start=-2.0)] = own
+        self.prior.add(order.size, loadings)
         profiles = self._centred(_as_density_changes(smooth[:, :along], baseline))
         self._append(Term(1 + np.flatnonzero(used), profiles))
 
@@ -130,11 +120,11 @@ class LogHazard:
         self.terms.append(term)
         self.centre = np.append(self.centre, padded)
 
-    def _size(self, name: object, readiness: float, start: float) -> Knob:
-        return Knob.size(name, readiness, self.events, start)
+    def _loadings(self, role: str, noise: float = 1.0) -> dict[Knob, Floats]:
+        return effect_loadings(self.frame.placement.effects, role, self.events, noise)
 
     def _smooth(self) -> Floats:
-        return smooth_basis(int(np.clip(H["Q"] * self.events**0.2, 6, 28)))
+        return smooth_basis(int(np.clip(4 * self.events**0.2, 6, 28)))
 
     def _centred(self, profiles: Floats) -> Floats:
         centred: Floats = profiles - self.weights @ profiles
