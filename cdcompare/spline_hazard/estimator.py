@@ -14,9 +14,10 @@ from cdcompare.sample import Sample
 from cdcompare.spline_hazard.binning import Table
 from cdcompare.spline_hazard.fitted import SplineHazardFit
 from cdcompare.spline_hazard.framed_hazard import FramedHazard
-from cdcompare.spline_hazard.model import fit_in_frame
+from cdcompare.spline_hazard.model import fit_in_frame, refine
 
 _ROWS_TO_BIN = 150_000
+_LONGEST_TABLE = 100_000
 _SIMPLE_FREEDOM = 6
 
 
@@ -36,14 +37,21 @@ class SplineHazard:
         frames = _one_placement_for_each_scale(candidate_frames(rows))
         fits = [fit_in_frame(frame, pilot, Table.of(pilot, frame)) for frame in frames]
         if len(pilot) < len(rows):
-            # The more rows there are, the less a second frame adds and the more it costs.
-            weights = _weights(fits)
-            kept = np.argsort(-weights)[: max(_ROWS_TO_BIN // len(rows), 1)]
-            fits = [
-                fit_in_frame(frames[i], pilot, Table.of(rows, frames[i]), fits[i].posterior.knobs)
-                for i in kept[weights[kept] > 0]
-            ]
+            fits = _on_every_row(fits, pilot, rows)
         return SplineHazardFit(sample, self, rows, fits, _weights(fits))
+
+
+def _on_every_row(fits: list[FramedHazard], pilot: Rows, rows: Rows) -> list[FramedHazard]:
+    """Refit the pilot's best frames. With more rows, a second frame adds less and costs more."""
+    weights = _weights(fits)
+    kept = np.argsort(-weights)[: max(_ROWS_TO_BIN // len(rows), 1)]
+    # With several covariates the table has a row for each row of data, so its size is capped.
+    binned = rows.thinned(_LONGEST_TABLE) if len(rows.covariates) > 1 else rows
+    fits = [
+        fit_in_frame(fit.frame, pilot, Table.of(binned, fit.frame), fit.posterior.knobs)
+        for fit in (fits[i] for i in kept if weights[i] > 0)
+    ]
+    return fits if len(binned) == len(rows) else [refine(fit, rows) for fit in fits]
 
 
 def _one_placement_for_each_scale(frames: list[Frame]) -> list[Frame]:

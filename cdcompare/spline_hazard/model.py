@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import log_ndtr
 
 from cdcompare.arrays import Floats
 from cdcompare.frames.effects import GRID, interpolate
-from cdcompare.frames.evidence import Posterior, maximise_evidence
+from cdcompare.frames.evidence import Likelihood, Posterior, maximise_evidence
 from cdcompare.frames.frame import Frame
 from cdcompare.frames.rows import Rows
 from cdcompare.frames.start import fit_start
@@ -19,7 +20,8 @@ from cdcompare.spline_hazard.poisson import PoissonLikelihood
 from cdcompare.spline_hazard.terms import LogHazard
 
 # A placed frame and its start are chosen on the same data, which flatters its evidence.
-_PLAIN_ADVANTAGE = 1.0
+_PLAIN_ADVANTAGE = 1.5
+_BATCH = 1 << 13
 
 
 def fit_in_frame(
@@ -46,6 +48,25 @@ def fit_in_frame(
     )
     evidence = posterior.log_evidence - likelihood.binning_error(posterior.coefficients)
     return FramedHazard(model, posterior, evidence + table.log_jacobian - complexity)
+
+
+def refine(fit: FramedHazard, rows: Rows) -> FramedHazard:
+    """Carry a fit on to more rows than a table can hold at once, by binning them batch by batch."""
+    model = fit.model
+
+    def likelihood(theta: Floats) -> tuple[float, Callable[[], tuple[Floats, Floats]]]:
+        value, gradient, information = 0.0, 0 * theta, 0 * fit.posterior.information
+        for first in range(0, len(rows), _BATCH):
+            table = Table.of(rows[first : first + _BATCH], model.frame)
+            part, derivatives = _likelihood(model, table)(theta)
+            slope, curvature = derivatives()
+            value, gradient, information = value + part, gradient + slope, information + curvature
+        return value, lambda: (gradient, information)
+
+    # From so good a start, a step that gains this little leaves an error far below the noise.
+    tolerance = fit.posterior.freedom.sum()
+    posterior = _fit(model, likelihood, fit.posterior.coefficients, fit.posterior.knobs, tolerance)
+    return replace(fit, posterior=posterior)
 
 
 def _baseline_model(frame: Frame, rows: Rows, pooled: Table) -> tuple[LogHazard, float]:
@@ -82,7 +103,7 @@ def _likelihood(model: LogHazard, table: Table) -> PoissonLikelihood:
 
 def _fit(
     model: LogHazard,
-    likelihood: PoissonLikelihood,
+    likelihood: Likelihood,
     leading: Floats,
     known: Mapping[Hashable, float],
     tolerance: float,

@@ -55,8 +55,8 @@ class LogHazard:
         trends = self._centred(trends)
         trends /= np.sqrt(self.weights @ trends**2) + 1e-3
         smooth = self._centred(self._smooth())
-        trend = Knob.size("trend", -0.5, self.events, start=-1.0)
-        size = Knob.size("baseline", -1.5, self.events, start=-1.0)
+        trend = Knob.size("trend", -1.5, self.events, start=-1.0)
+        size = Knob.size("baseline", -2.5, self.events, start=-1.0)
         fade = Knob("baseline fade", 0.9, 0.3, start=0.4)
         # In a placed frame the shift and the stretch are free, so the level need not be.
         placed = float(self.frame.placement.regression is not None)
