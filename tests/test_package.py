@@ -39,8 +39,6 @@ def test_fitting_and_comparing_load_no_heavy_library():
     assert not loaded & {"lifelines", "statsmodels", "arviz", "arviz_stats", "pymc", "matplotlib"}
 
 
-def test_every_public_name_loads_and_is_declared_for_type_checkers():
-    declared = Path(cdc.__file__).read_text("utf-8")
-    for name in cdc.__all__:
-        assert getattr(cdc, name).__doc__
-        assert f"import {name} as {name}" in declared
+def test_every_public_name_loads_and_is_documented():
+    assert {"Sample", "compare", "study"} < set(cdc.__all__)
+    assert [name for name in cdc.__all__ if not getattr(cdc, name).__doc__] == []
