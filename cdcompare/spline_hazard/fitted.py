@@ -41,7 +41,8 @@ class SplineHazardFit(FrameMixture[FramedHazard]):
             ends: Floats = self._value(quantity, y, x)[..., None] * factors
             return np.clip(ends + doubt / float(np.ptp(self.data.bulk)), 0, None)
         ends = np.clip(1 - self._sf(y, x)[..., None] ** factors + doubt, 0, 1)
-        return ends if quantity == "cdf" else np.flip(1 - ends, axis=-1)
+        survival: Floats = 1 - ends[..., ::-1]
+        return ends if quantity == "cdf" else survival
 
     def _relative_errors(self, y: Floats, x: Floats) -> Floats:
         """Standard errors over values, from the spread both within and between the frames."""
