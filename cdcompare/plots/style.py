@@ -87,7 +87,7 @@ def legend(owner: Axes | Figure, **options: Any) -> None:
         for artist in artists:
             # Matplotlib hides any label that starts with an underscore, a user's own included.
             label = str(artist.get_label())
-            if label in _looks or not label.startswith("_"):
+            if label in _looks or label[:1] not in ("", "_"):
                 entries.setdefault(label, artist)
     if not entries:
         return

@@ -11,18 +11,19 @@ import xarray as xr
 from cdcompare.bridges.ranking import rank
 from cdcompare.bridges.validation import validate
 from cdcompare.distribution import FittedDistribution
+from cdcompare.distribution.bootstrap import refuse_oversized_bootstrap
 from cdcompare.evaluation.calibration import calibration
 from cdcompare.evaluation.comparison import compare
 from cdcompare.evaluation.cross_validation import cross_validate
-from cdcompare.evaluation.fitting import default_models, fit_models, label_models
-from cdcompare.evaluation.models import Models
+from cdcompare.evaluation.fitting import default_models, fit_models
+from cdcompare.evaluation.models import Models, label_models
 from cdcompare.protocol import UnsupportedSampleError
 from cdcompare.sample import Sample
 
 LEVEL = 0.95
 # The budget is in rows and not in seconds, so that every machine gives the same result.
 TEN_FOLD_ROWS = 5000
-RANKED_ROWS = 20_000
+RANKED_ROWS = 10_000
 # With several covariates, each prediction of a kernel method passes over all the rows.
 KERNEL_ROWS = 10_000
 _ADDITIVE = ("projection", "spline_hazard")
@@ -89,12 +90,15 @@ def analyse(
     most = min(data.n, RANKED_ROWS)
     if folds and not 2 <= folds <= most:
         raise ValueError(f"Cannot deal {folds:,} folds. Give 2 to {most:,}, or folds=0 for none.")
+    if replicates:
+        refuse_oversized_bootstrap(replicates, values=1)
     fits, notes = fit_usable(data, models, step)
+    # Ranking comes first, while the fits are small: they grow tables once they are evaluated.
+    ranking = None if folds == 0 else _rank(data, fits, folds, seed, step, notes)
     step("Drawing bootstrap bands" if replicates else "Evaluating the estimates")
     estimates = compare(data, fits, level=LEVEL, replicates=replicates, seed=seed)
     step("Checking against lifelines")
     checks = validate(data, fits)
-    ranking = None if folds == 0 else _rank(data, fits, folds, seed, step, notes)
     return Analysis(data, fits, estimates, checks, ranking, notes)
 
 

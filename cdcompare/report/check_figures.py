@@ -62,6 +62,8 @@ def selection_pictures(analysis: Analysis) -> Iterator[Picture]:
             "The penalised contrast of each size of projection; darker is better, and a wide dark "
             "area means that the choice matters little."
         )
+        if any("frame" in table.dims for table in drawn.values()):
+            caption += " The frame may already carry the effect of x, and leave little to add."
         yield picture("Selection landscape", share_legend(figure), caption)
 
 

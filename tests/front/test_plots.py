@@ -8,7 +8,7 @@ from scipy import stats
 
 import cdcompare as cdc
 from cdcompare.plots.rows import MAX_MARKS
-from cdcompare.plots.style import model_style
+from cdcompare.plots.style import legend, model_style
 from known_laws import Exponential, KnownLaw, exponential_cohort
 
 X, Y = np.linspace(0, 1, 5), np.linspace(0, 6, 601)
@@ -172,8 +172,15 @@ def test_plots_take_an_axis_and_show_names_as_typed(data, plot, categorical):
 
 
 def test_a_label_that_starts_with_an_underscore_is_in_the_legend(data):
-    legend = cdc.compare(data, {"_mine": Exponential()}).cdc.slices().get_legend()
-    assert [text.get_text() for text in legend.get_texts()] == ["_mine"]
+    drawn = cdc.compare(data, {"_mine": Exponential()}).cdc.slices().get_legend()
+    assert [text.get_text() for text in drawn.get_texts()] == ["_mine"]
+
+
+def test_a_figure_legend_leaves_out_the_arrow_of_a_colour_bar(result, data):
+    figure = result.cdc.heatmap(data=data).figure
+    figure.colorbar(figure.axes[0].collections[0], extend="max")
+    legend(figure)
+    assert [text.get_text() for text in figure.legends[0].get_texts()] == ["event", "censored"]
 
 
 @pytest.mark.parametrize(
