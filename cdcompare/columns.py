@@ -1,6 +1,7 @@
 """Turn the lists, arrays, Series and tables that users pass into aligned, checked columns."""
 
 import sys
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -63,17 +64,31 @@ def as_list(given: Any) -> list[Any]:
     return list(given) if np.iterable(given) and not isinstance(given, str | bytes) else [given]
 
 
-def is_table(source: Any) -> bool:
-    """Whether `source` holds named columns: a mapping, a DataFrame or an xarray Dataset."""
-    return isinstance(source, Mapping) or hasattr(source, "columns")
+def fold_word(word: Any) -> str:
+    """The form in which two spellings of a status word are equal."""
+    return " ".join(unicodedata.normalize("NFKC", str(word)).split()).casefold().rstrip(".")
+
+
+def as_table(source: Any) -> Any:
+    """`source` as columns by name if it is a table or a list of records, and otherwise None."""
+    if isinstance(source, Mapping) or hasattr(source, "columns"):
+        return source
+    if isinstance(source, np.ndarray) and source.dtype.names:
+        return {name: source[name] for name in source.dtype.names}
+    if isinstance(source, list | tuple) and source and isinstance(source[0], Mapping):
+        return {name: [row.get(name) for row in source] for name in source[0]}
+    return None
 
 
 def read_column(source: Any, role: str, name: str | None = None) -> Column:
+    shape = np.shape(source)
+    if shape[1:] == (1,):
+        (source,) = _split(source)
+    elif len(shape) != 1:
+        raise ValueError(f"{role} must be one column of values, not shape {shape}.")
     own_name = getattr(source, "name", None)
     if name is None:
         name = role if own_name is None else str(own_name)
-    if np.ndim(source) != 1:
-        raise ValueError(f"{role} must be one column of values, not shape {np.shape(source)}.")
     if hasattr(source, "dims"):
         source = source.to_series() if source.indexes else source.values
     values = _as_array(source)
@@ -88,19 +103,39 @@ def read_column(source: Any, role: str, name: str | None = None) -> Column:
 
 
 def read_columns(source: Any, role: str) -> list[Column]:
-    """The columns of a table or of a 2-D array, or the single column given."""
-    if is_table(source):
-        names = [str(key) for key in getattr(source, "columns", source)]
-        if repeated := [name for name in names if names.count(name) > 1]:
-            raise ValueError(f"The covariate {repeated[0]!r} is duplicated. Give it once.")
-        return [
-            read_column(source[key], role, name)
-            for key, name in zip(getattr(source, "columns", source), names, strict=True)
-        ]
-    if np.ndim(source) == 2:
-        parts = (source if np.ma.isMaskedArray(source) else _as_array(source)).T
-        return [read_column(part, f"{role}{j + 1}") for j, part in enumerate(parts)]
-    return [read_column(source, role)]
+    """The columns of a table, a list of Series or a 2-D array, or the single column given."""
+    if (table := as_table(source)) is not None:
+        keys = list(getattr(table, "columns", table))
+        refuse_repeats([str(key) for key in keys])
+        return [read_column(table[key], role, str(key)) for key in keys]
+    if isinstance(source, list | tuple) and source and _is_named_column(source[0]):
+        parts = list(source)
+    elif np.ndim(source) == 2:
+        parts = _split(source)
+    else:
+        return [read_column(source, role)]
+    columns = [read_column(part, f"{role}{j + 1}") for j, part in enumerate(parts)]
+    refuse_repeats([column.name for column in columns])
+    return columns
+
+
+def refuse_repeats(covariates: list[str]) -> None:
+    if repeated := [name for name in covariates if covariates.count(name) > 1]:
+        raise ValueError(f"The covariate {repeated[0]!r} is duplicated. Give it once.")
+
+
+def _is_named_column(source: Any) -> bool:
+    return hasattr(source, "name") and np.ndim(source) == 1
+
+
+def _split(matrix: Any) -> list[Any]:
+    """The columns of a DataFrame, a DataArray or an array, with whatever labels they have."""
+    if hasattr(matrix, "iloc"):
+        return [column for _, column in matrix.items()]
+    if hasattr(matrix, "dims"):
+        names = matrix.indexes.get(matrix.dims[1], [None] * matrix.shape[1])
+        return [matrix.isel({matrix.dims[1]: j}).rename(name) for j, name in enumerate(names)]
+    return list((matrix if np.ma.isMaskedArray(matrix) else _as_array(matrix)).T)
 
 
 def _as_array(source: Any) -> NDArray[Any]:
@@ -119,6 +154,8 @@ def _missing(source: Any, values: NDArray[Any]) -> Bools:
         missing = np.array([value is None or value != value for value in values], dtype=bool)
     else:
         missing = np.zeros(values.size, dtype=bool)
+    if values.dtype.kind in "OU":
+        missing[~missing] = values[~missing] == ""
     return np.asarray(missing | source.mask if hasattr(source, "filled") else missing)
 
 

@@ -1,5 +1,6 @@
 """What a covariate is, and how its values become the numbers that estimators work on."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
@@ -8,12 +9,14 @@ from typing import Any
 import numpy as np
 
 from cdcompare.arrays import Bools, Floats
-from cdcompare.columns import Column, is_table
+from cdcompare.columns import Column, as_table
 from cdcompare.limits import MAX_COVARIATES, MAX_LEVELS, refuse_above
 from cdcompare.registry import suggest
 from cdcompare.spread import bulk_range
 
 _REACH = 0.25
+_NUMBER = re.compile(r"\s*[-+]?[\d.,]+\s*")
+_MOST_NUMBERED_LEVELS = 12
 
 
 @dataclass(frozen=True)
@@ -90,6 +93,8 @@ def _describe(column: Column) -> tuple[Covariate, Floats]:
         values = column.numbers()
         return Covariate(column.name, *bulk_range(values)), values
     seen = set(column.values.tolist())
+    if column.categories is None:
+        _refuse_numbers_as_text(column.name, seen)
     refuse_above(
         MAX_LEVELS,
         len(seen),
@@ -99,6 +104,16 @@ def _describe(column: Column) -> tuple[Covariate, Floats]:
     levels = tuple(level for level in column.categories or sorted(seen, key=str) if level in seen)
     covariate = Covariate(column.name, 0.0, len(levels) - 1.0, levels)
     return covariate, covariate.encode(column.values)
+
+
+def _refuse_numbers_as_text(name: str, seen: set[Any]) -> None:
+    """One stray word makes pandas read a whole column of numbers as text."""
+    words = sorted(str(value) for value in seen if not _NUMBER.fullmatch(str(value)))
+    if len(seen) - len(words) > max(_MOST_NUMBERED_LEVELS, len(words)):
+        raise ValueError(
+            f"{name!r} holds numbers as text{f', beside {words[0]!r}' if words else ''}. "
+            "Convert it with pandas.to_numeric or, for categories, with pandas.Categorical."
+        )
 
 
 def _same_information(first: tuple[Covariate, Floats], second: tuple[Covariate, Floats]) -> bool:
@@ -126,6 +141,22 @@ def covariate_position(covariates: Sequence[Covariate], name: str) -> int:
     return names.index(name)
 
 
+def query_table(covariates: Sequence[Covariate], x: Any) -> Any:
+    """A query as values by name, or None if it names no covariates.
+
+    A row of a DataFrame names them in its index, and a DataArray along its last dimension.
+    """
+    if (table := as_table(x)) is not None:
+        return table
+    labelled = getattr(x, "dims", ())[-1:]
+    names = x.indexes.get(*labelled) if labelled else x.index if hasattr(x, "iloc") else None
+    if names is None or names.inferred_type != "string":
+        return None
+    if len(covariates) == 1 and covariates[0].name not in names:
+        return None
+    return {name: x.sel({labelled[0]: name}, drop=True) if labelled else x[name] for name in names}
+
+
 def split_query(covariates: Sequence[Covariate], x: Any) -> list[Any]:
     """The part of a query `x` that belongs to each covariate, not yet encoded."""
     names = [covariate.name for covariate in covariates]
@@ -135,11 +166,11 @@ def split_query(covariates: Sequence[Covariate], x: Any) -> list[Any]:
         return []
     if x is None:
         raise ValueError(f"This fit is conditional on {', '.join(map(repr, names))}. Give x.")
-    if is_table(x):
-        keys = {str(key): key for key in [*getattr(x, "coords", ()), *x]}
+    if (table := query_table(covariates, x)) is not None:
+        keys = {str(key): key for key in [*getattr(table, "coords", ()), *table]}
         if absent := [name for name in names if name not in keys]:
             raise ValueError(f"x lacks the covariate {absent[0]!r}. Give all of {names}.")
-        return [x[keys[name]] for name in names]
+        return [table[keys[name]] for name in names]
     if len(covariates) == 1:
         return [x]
     rows = x if isinstance(x, np.ndarray) else np.asarray(x, dtype=object)

@@ -10,7 +10,15 @@ from numpy.typing import NDArray
 
 from cdcompare.arrays import Bools, Floats
 from cdcompare.censoring.kaplan_meier import kaplan_meier
-from cdcompare.columns import Column, align, as_list, complete_rows, read_column, read_columns
+from cdcompare.columns import (
+    Column,
+    align,
+    as_list,
+    complete_rows,
+    fold_word,
+    read_column,
+    read_columns,
+)
 from cdcompare.covariates import Covariate, describe
 from cdcompare.spread import bulk_range, rounding_step
 
@@ -59,9 +67,10 @@ class Sample:
         dropna: bool = False,
     ) -> None:
         if event is None and event_value is not None:
-            raise ValueError("event_value is given without event. Name the status column too.")
-        roles = {"y": y, "event": event, "entry": entry}
-        given = {role: read_column(v, role) for role, v in roles.items() if v is not None}
+            raise ValueError("event_value=… is given without event=…. Name the status column too.")
+        optional = {"event": event, "entry": entry}
+        roles = {"y": y} | {role: v for role, v in optional.items() if v is not None}
+        given = {role: read_column(values, role) for role, values in roles.items()}
         columns = align([*given.values(), *([] if x is None else read_columns(x, "x"))])
         kept = complete_rows(columns, dropna)
         outcome = dict(zip(given, kept, strict=False))
@@ -195,16 +204,19 @@ def _event_flags(status: Column, event_value: Any) -> tuple[Bools, tuple[Any, ..
             )
         censored_codes = ()
     else:
-        flags = np.zeros(values.size, dtype=bool)
+        seen = set(values.tolist()) if values.dtype.kind == "O" else set(np.unique(values).tolist())
+        flags, censored = np.zeros(values.size, dtype=bool), set(seen)
         for code in as_list(event_value):
-            matches = values == code
-            if not matches.any():
+            spellings = {s for s in seen if s == code or fold_word(s) == fold_word(code)}
+            if not spellings:
                 raise ValueError(
-                    f"No events: {status.name!r} never equals the event_value {code!r}. "
-                    f"Its codes are {_tally(status)}."
+                    f"No events: {status.name!r} never equals the event_value "
+                    f"{code!r}. Its codes are {_tally(status)}."
                 )
-            flags |= matches
-        censored_codes = tuple(sorted(map(_plain_code, set(values[~flags].tolist())), key=str))
+            for spelling in spellings:
+                flags |= values == spelling
+            censored -= spellings
+        censored_codes = tuple(sorted(map(_plain_code, censored), key=str))
     if not flags.any():
         raise ValueError(
             f"No events: {status.name!r} marks every row as censored. Code events as 1 or True."

@@ -93,12 +93,45 @@ def test_profiles_vary_one_covariate_and_hold_the_others_typical():
         {"arm": "b", "dose": [0.2, 0.7]},
         pd.DataFrame({"arm": "b", "age": 60, "dose": [0.2, 0.7]}),
         [[0.2, 60, "b"], [0.7, 55, "b"]],
+        pd.DataFrame({"id": [7, 8], "arm": "b", "age": 60, "dose": [0.2, 0.7]}),
+        [{"arm": "b", "dose": 0.2}, {"arm": "b", "dose": 0.7}],
     ],
 )
 def test_profiles_can_be_given(x):
     result = cdc.compare(SEVERAL, KnownLaw(SEVERAL, law), x=x, y=1)
     assert result["arm"].values.tolist() == ["b", "b"]
     assert_allclose(result["survival"].squeeze(), law(np.array([0.2, 0.7])).sf(1))
+
+
+@pytest.mark.parametrize(
+    "x",
+    [
+        pd.Series({"age": 60, "dose": 0.2}),
+        pd.Series({"id": "A7", "age": 60, "dose": 0.2}),
+        xr.DataArray(pd.DataFrame({"age": [60], "dose": [0.2]})),
+        pd.DataFrame({"age": [60], "dose": [0.2]}).to_records(),
+    ],
+)
+def test_a_labelled_row_is_read_by_name_and_not_by_position(x):
+    fit = KnownLaw(sample := example_sample(["dose", "age"]), law)
+    assert_allclose(fit.sf(1, x), law(0.2).sf(1))
+    assert_allclose(cdc.compare(sample, fit, x=x, y=1)["survival"], law(0.2).sf(1))
+
+
+def test_plain_values_vary_the_first_of_several_covariates():
+    xr.testing.assert_identical(
+        cdc.compare(SEVERAL, Exponential, x=[0.2, 0.7]),
+        cdc.compare(SEVERAL, Exponential, x={"dose": [0.2, 0.7]}),
+    )
+
+
+def test_grids_shaped_for_broadcasting_are_grids():
+    result = cdc.compare(COHORT, Exponential, x=np.array([[0.2], [0.7]]), y=np.array([[1, 2, 3]]))
+    assert (result["x"].values.tolist(), result["y"].values.tolist()) == ([0.2, 0.7], [1, 2, 3])
+
+
+def test_the_default_grid_starts_with_the_bulk_if_wild_values_lie_below():
+    assert response_grid(cdc.Sample(y=[-99999, *range(1, 20)]))[0] == 1
 
 
 def test_a_categorical_or_few_valued_covariate_is_its_own_grid():
@@ -141,6 +174,8 @@ def test_round_values_are_round():
         (SEVERAL, {"x": "agee"}, "Did you mean 'age'"),
         (SEVERAL, {"x": {"arm": "c"}}, "'arm' has no category 'c'"),
         (SEVERAL, {"x": {"age": [1, 2], "dose": [1, 2, 3]}}, "differ in length"),
+        (SEVERAL, {"x": {"agee": 50, "dose": 0.5}}, "Did you mean 'age'"),
+        (SEVERAL, {"x": [0.2, 0.5, 0.7]}, "one profile .* or 3 values of 'dose'"),
         (pd.DataFrame(), {}, "must be a Sample"),
     ],
 )

@@ -27,7 +27,7 @@ def rank(scores: xr.Dataset) -> pd.DataFrame:
     """
     from arviz_stats import compare
 
-    check_format(scores, KIND)
+    check_format(scores, KIND, ["log_score", "effective_parameters"])
     if "model" not in scores.dims:
         scores = scores.expand_dims("model")
     pointwise = scores["log_score"].dropna("obs").transpose("model", "obs").to_numpy()

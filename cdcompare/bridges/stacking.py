@@ -10,9 +10,9 @@ from cdcompare.arrays import Floats
 from cdcompare.bridges.ranking import rank
 from cdcompare.distribution import FittedDistribution
 from cdcompare.evaluation.completion import Completed
-from cdcompare.evaluation.cross_validation import cross_validate, estimators_of
+from cdcompare.evaluation.cross_validation import cross_validate
 from cdcompare.evaluation.fitting import default_models, fit_models, require_sample
-from cdcompare.evaluation.models import Models
+from cdcompare.evaluation.models import Models, resolve_models
 from cdcompare.protocol import Estimator
 from cdcompare.registry import suggest
 from cdcompare.sample import Sample
@@ -40,12 +40,12 @@ class Stack:
     def fit(self, sample: Sample, /) -> "Mixture":
         require_sample(sample)
         # A fit given as a model stands for its estimator, or it would have seen held-out rows.
-        models = None if self.models is None else estimators_of(self.models)
+        models = None if self.models is None else resolve_models(self.models)
         if self.weights is None:
             given = rank(cross_validate(sample, models, folds=self.folds, seed=self.seed))["weight"]
         else:
             given = self.weights
-        estimators = estimators_of(default_models(sample)) if models is None else models
+        estimators = resolve_models(default_models(sample)) if models is None else models
         weights = _shares(given, list(estimators))
         fits = fit_models(sample, {label: estimators[label] for label in weights})
         return Mixture(sample, self, fits, weights)

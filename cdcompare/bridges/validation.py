@@ -8,8 +8,8 @@ import xarray as xr
 from cdcompare.arrays import Bools, Floats
 from cdcompare.bridges.band_check import MIN_AT_RISK, Band, evenly_spaced
 from cdcompare.bridges.lifelines_curves import lifelines_curve, unbroken_rows
-from cdcompare.censoring.dependence import censoring_dependence
 from cdcompare.censoring.kaplan_meier import censoring_survival, kaplan_meier, pooled_weights
+from cdcompare.censoring.weights import CensoringModel, censoring_model
 from cdcompare.covariates import covariate_position
 from cdcompare.evaluation.bands import covariate_bands
 from cdcompare.evaluation.fitting import fit_models, require_sample
@@ -21,7 +21,6 @@ from cdcompare.sample import Sample
 TOLERANCE = 1e-12
 # Past this, lifelines takes seconds and its own rounding error nears the tolerance.
 _IDENTITY_ROWS = 50_000
-_DEPENDENCE_LEVEL = 0.01
 
 
 class _Check(NamedTuple):
@@ -50,8 +49,9 @@ def validate(data: Sample, models: Models = None, *, by: str | None = None) -> x
     checks, curves = _identities(data, y)
     among_at_risk = data.entry is not None
     if data.censored and data.covariates:
-        checks.append(dependence := _dependence(data))
-        among_at_risk |= dependence.value < _DEPENDENCE_LEVEL
+        censoring = censoring_model(data)
+        checks.append(_dependence(censoring))
+        among_at_risk |= censoring.depends_on_x
 
     bands = {label: Band(data, rows, y) for label, rows in members.items()}
     variables: dict[str, Any] = {name: ("y", curve) for name, curve in curves.items()} | {
@@ -166,10 +166,10 @@ def _identity(name: str, ours: Floats, theirs: Floats, reference: str) -> _Check
     return _Check(name, status, gap, f"Differs by {gap:.1g} from {reference}.")
 
 
-def _dependence(data: Sample) -> _Check:
-    p = float(censoring_dependence(data).p_value)
-    detail = f"Censoring is taken not to depend on x (p = {p:.2g}, above {_DEPENDENCE_LEVEL})."
-    if p < _DEPENDENCE_LEVEL:
+def _dependence(censoring: CensoringModel) -> _Check:
+    p = float(censoring.dependence.p_value)
+    detail = f"No strong sign that censoring depends on x (p = {p:.2g}), so weights are pooled."
+    if censoring.depends_on_x:
         shown = f"= {p:.1g}" if p >= 1e-10 else "< 1e-10"
         detail = f"Censoring depends on x (p {shown}), so methods with pooled weights are biased."
     return _Check("censoring and x", "note", p, detail)

@@ -29,7 +29,7 @@ def calibration(scores: xr.Dataset, by: str | None = None) -> xr.Dataset:
         distribution function `pit_ecdf` of the PIT, with the Kolmogorov–Smirnov test `pit_p`.
         A calibrated model's `pit_ecdf` stays within `pit_margin` of `level` 95 times in 100.
     """
-    check_format(scores, KIND)
+    check_format(scores, KIND, ["pit", "pit_lower", "pit_upper", "left_out"])
     sample = read_settings(scores)["sample"]
     scored = ~scores["left_out"].to_numpy()
     by, bands = _bands(scores, sample["covariates"], by)

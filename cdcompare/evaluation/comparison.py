@@ -10,9 +10,9 @@ from cdcompare.distribution import FittedDistribution, Quantity
 from cdcompare.distribution.base import check_level
 from cdcompare.distribution.bootstrap import refuse_oversized_bootstrap
 from cdcompare.evaluation import grids
-from cdcompare.evaluation.fitting import default_models, fit_models, label_models, require_sample
+from cdcompare.evaluation.fitting import default_models, fit_models, require_sample
 from cdcompare.evaluation.metadata import describe_sample, stamp, storable_name
-from cdcompare.evaluation.models import Models
+from cdcompare.evaluation.models import Models, label_models
 from cdcompare.sample import Sample
 
 QUANTITIES: dict[str, Quantity] = {"density": "pdf", "survival": "sf", "hazard": "hazard"}
@@ -36,7 +36,7 @@ def compare(
         models: Names, estimators or fitted distributions, in a list or by label. The default is
             the package's own methods, less those that cannot use this sample.
         x: Values of the covariate; by default, its bulk or its categories. With several covariates,
-            the name of one to vary (by default the first), or profiles as a table or a mapping.
+            values of the first, the name of one to vary, or profiles as a table or a mapping.
             Covariates not given are held at their median or commonest category.
         y: Values of the response; by default, its bulk up to the horizon.
         level: If given, such as 0.95, adds pointwise bands as `lower` and `upper`.

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from cdcompare.arrays import Floats, Ints
 from cdcompare.distribution import FittedDistribution
-from cdcompare.evaluation.fitting import fit_models, label_models, require_sample
+from cdcompare.evaluation.fitting import fit_models, require_sample
 from cdcompare.evaluation.folds import assign_folds
 from cdcompare.evaluation.metadata import describe_sample, stamp
-from cdcompare.evaluation.models import Models
+from cdcompare.evaluation.models import Models, label_models, resolve_models
 from cdcompare.evaluation.outcomes import Outcomes
 from cdcompare.evaluation.quadratic_scores import QuadraticGrid
 from cdcompare.evaluation.scoring_rule import ScoringRule
@@ -36,9 +36,9 @@ _ROWS_AT_ONCE = 2048
 def cross_validate(
     data: Sample,
     models: Models = None,
-    *,
     folds: Any = 10,
     seed: int = 0,
+    *,
     progress: Callable[[int, int], object] | None = None,
 ) -> xr.Dataset:
     """Refit each model, tuning included, without each fold, and score it on that fold's rows.
@@ -65,7 +65,7 @@ def cross_validate(
 
     # The fit to all rows comes first, so that a model which refuses the sample does so at once.
     whole = fit_models(data.take(order), labelled)
-    estimators = estimators_of({label: label for label in whole} if labelled is None else labelled)
+    estimators = resolve_models({label: label for label in whole} if labelled is None else labelled)
     sheet = _ScoreSheet(data, len(whole), QuadraticGrid(data, phase=draws[0]))
     in_sample = sheet.in_sample(ScoringRule.of(data), list(whole.values()))
     for k in range(count):
@@ -97,20 +97,6 @@ def cross_validate(
     return stamp(
         scores, KIND, sample=describe_sample(data), models=estimators, folds=count, seed=seed
     )
-
-
-def estimators_of(models: Models) -> dict[str, Estimator]:
-    """Estimators by label, where a fitted distribution stands for the one that made it."""
-    estimators = {}
-    for label, model in label_models(models).items():
-        estimator = model.estimator if isinstance(model, FittedDistribution) else model
-        if estimator is None:
-            raise ValueError(
-                f"The fit {label!r} has no estimator, so it cannot be refitted. "
-                "Give the method that made it."
-            )
-        estimators[label] = estimator
-    return estimators
 
 
 def _fit_without_fold(label: str, model: Estimator, training: Sample, k: int) -> FittedDistribution:

@@ -1,11 +1,10 @@
 """Fit each of several models once."""
 
-from collections.abc import Iterable, Mapping
 from typing import Any
 
 from cdcompare.distribution import FittedDistribution
-from cdcompare.evaluation.models import Models, UserMethod, resolve_models
-from cdcompare.protocol import Estimator, UnsupportedSampleError
+from cdcompare.evaluation.models import Models, label_models
+from cdcompare.protocol import UnsupportedSampleError
 from cdcompare.sample import Sample
 
 DEFAULT_MODELS = ("projection", "spline_hazard", "nadaraya_watson", "eta1", "eta2")
@@ -14,21 +13,6 @@ DEFAULT_MODELS = ("projection", "spline_hazard", "nadaraya_watson", "eta1", "eta
 def default_models(data: Sample) -> list[str]:
     """The package's own methods. With delayed entry, the kernel ones are their hazard forms."""
     return [*DEFAULT_MODELS, *([] if data.entry is None else ["eta1_hazard", "eta2_hazard"])]
-
-
-def label_models(models: Models) -> dict[str, Estimator | FittedDistribution]:
-    """`resolve_models`, which here also takes fitted distributions."""
-    if isinstance(models, Mapping):
-        given = list(models.values())
-        resolved = resolve_models({label: _stand_in(model) for label, model in models.items()})
-    else:
-        several = isinstance(models, Iterable) and not isinstance(models, str | Estimator)
-        given = list(models) if several else [models]
-        resolved = resolve_models([_stand_in(model) for model in given])
-    return {
-        label: model if isinstance(model, FittedDistribution) else estimator
-        for model, (label, estimator) in zip(given, resolved.items(), strict=True)
-    }
 
 
 def fit_models(data: Sample, models: Models = None) -> dict[str, FittedDistribution]:
@@ -54,10 +38,3 @@ def require_sample(data: Any) -> None:
             f"data must be a Sample, not a {type(data).__name__}. "
             "Make one with Sample(x=…, y=…) or read_table(table, x=…, y=…)."
         )
-
-
-def _stand_in(model: Any) -> Any:
-    """What gives a model its label: for a fit, the estimator that made it."""
-    if not isinstance(model, FittedDistribution):
-        return model
-    return UserMethod(type(model)) if model.estimator is None else model.estimator

@@ -1,14 +1,14 @@
 """The values of x and y at which fits are set side by side."""
 
-from collections.abc import Sized
+from collections.abc import Sequence, Sized
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from cdcompare.arrays import Floats
-from cdcompare.columns import is_table, read_column
-from cdcompare.covariates import Covariate, covariate_position, split_query
+from cdcompare.columns import read_column
+from cdcompare.covariates import Covariate, covariate_position, query_table, split_query
 from cdcompare.evaluation.metadata import storable_name
 from cdcompare.limits import MAX_GRID_CELLS, refuse_above
 from cdcompare.sample import Sample
@@ -27,6 +27,8 @@ def response_grid(sample: Sample, y: Any = None) -> Floats:
         raise ValueError(f"{sample.y_name!r} is constant, so it has no density to estimate.")
     margin = (high - low) / 10
     earliest = sample.lower if sample.entry is None else max(sample.lower, sample.entry.min())
+    if sample.y.min() < sample.bulk[0]:
+        earliest = max(earliest, sample.bulk[0])
     start = earliest if low - earliest <= 3 * margin else low - margin
     latest = sample.bulk[1] if sample.censored else sample.horizon
     return np.linspace(start, min(high + margin, latest), Y_POINTS)
@@ -54,11 +56,25 @@ def covariate_grid(sample: Sample, x: Any = None) -> Floats:
     if x is None or (isinstance(x, str) and (x in names or len(names) > 1)):
         j = 0 if x is None else covariate_position(sample.covariates, x)
         return _profiles(sample, {j: _sweep(sample.covariates[j], sample.design[:, j])})
-    if is_table(x):
-        given = {covariate_position(sample.covariates, str(key)): x[key] for key in x}
-    else:
-        given = dict(enumerate(split_query(sample.covariates, x)))
+    given = _given_values(sample.covariates, x)
     return _profiles(sample, {j: _encode(sample.covariates[j], v) for j, v in given.items()})
+
+
+def _given_values(covariates: Sequence[Covariate], x: Any) -> dict[int, Any]:
+    """The values that `x` gives to some of the covariates, by their position."""
+    names = [covariate.name for covariate in covariates]
+    table = query_table(covariates, x)
+    if table is not None and not {*names} <= {*map(str, table)}:
+        # Here a column that is no covariate may be a misspelt one, so it cannot be ignored.
+        return {covariate_position(covariates, str(key)): table[key] for key in table}
+    if table is None and len(names) > 1 and np.ndim(x) < 2:
+        if np.size(x) == len(names):
+            raise ValueError(
+                f"x may be one profile of {names}, or {len(names)} values of {names[0]!r}. "
+                f"Give rows, as in x=[[…]], or name the covariates, as in x={{{names[0]!r}: […]}}."
+            )
+        return {0: x}
+    return dict(enumerate(split_query(covariates, x)))
 
 
 def covariate_coordinates(sample: Sample, design: Floats, taken: set[str]) -> dict[str, Any]:
@@ -87,7 +103,7 @@ def _as_column(values: Any, name: str) -> Any:
         refuse_oversized_grid(len(values))
     if np.size(values) == 0:
         raise ValueError(f"The grid for {name} is empty. Give at least one value.")
-    return np.atleast_1d(values) if np.ndim(values) == 0 else values
+    return values if np.ndim(values) == 1 else np.atleast_1d(np.squeeze(values))
 
 
 def _finite_values(values: Any, name: str) -> Floats:

@@ -28,9 +28,11 @@ def stamp(result: xr.Dataset, kind: str, **settings: Any) -> xr.Dataset:
     )
 
 
-def check_format(result: xr.Dataset, kind: str | None = None) -> None:
-    """Refuse a Dataset that is not a result (of this `kind`), or that a later release wrote."""
-    version = getattr(result, "attrs", {}).get("format_version")
+def check_format(result: xr.Dataset, kind: str | None = None, needs: Collection[str] = ()) -> None:
+    """Refuse what is not a result of this `kind` with the variables it `needs`, or is too new."""
+    if not isinstance(result, xr.Dataset):
+        raise ValueError(f"Give the whole Dataset of a result, not a {type(result).__name__}.")
+    version = result.attrs.get("format_version")
     if not isinstance(version, int | np.integer) or "settings" not in result.attrs:
         raise ValueError(
             "This is not a cdcompare result: its format_version or settings attribute is missing. "
@@ -43,6 +45,8 @@ def check_format(result: xr.Dataset, kind: str | None = None) -> None:
         )
     if kind is not None and (found := result.attrs.get("kind")) != kind:
         raise ValueError(f"This is a result of {found}. Give a result of {kind}.")
+    if absent := [name for name in needs if name not in result]:
+        raise ValueError(f"This result has lost its {absent[0]!r}. Keep all of its variables.")
 
 
 def read_settings(result: xr.Dataset) -> dict[str, Any]:

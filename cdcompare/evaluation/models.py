@@ -1,17 +1,19 @@
 """Turn what users pass as `models` into labelled estimators."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, is_dataclass
+from functools import partial
 from typing import Any, TypeAlias
 
+from cdcompare.columns import as_list
 from cdcompare.distribution import FittedDistribution
 from cdcompare.evaluation.user_fits import accepts, as_fitted
 from cdcompare.protocol import Estimator
 from cdcompare.registry import estimator
 from cdcompare.sample import Sample
 
-# A name, an estimator, a class or a function; a list of those; or a mapping from labels to those.
+# A name, an estimator, a class, a function or a fit; or several, in a list or by label.
 Models: TypeAlias = Any
 
 OWN_PACKAGES = ("cdcompare", "cdcompare_baselines")
@@ -54,27 +56,62 @@ def as_estimator(model: Any) -> Estimator:
     )
 
 
-def resolve_models(models: Models) -> dict[str, Estimator]:
-    """Estimators by label, in the order given."""
+def label_models(models: Models) -> dict[str, Estimator | FittedDistribution]:
+    """Estimators, or the fitted distributions given in their place, by label and in order."""
     if isinstance(models, Mapping):
-        labelled = [(str(label), model) for label, model in models.items()]
+        labels, given = [str(label) for label in models], list(models.values())
     else:
-        several = isinstance(models, Iterable) and not isinstance(models, str | Estimator)
-        labelled = [(_label(model), model) for model in (models if several else [models])]
-    if not labelled:
+        given = [models] if isinstance(models, Estimator) else as_list(models)
+        names = [_label(model) for model in given]
+        labels = [
+            name + (_own_settings(model) if names.count(name) > 1 else "")
+            for name, model in zip(names, given, strict=True)
+        ]
+    if not given:
         raise ValueError("No models are given. Name at least one, such as 'spline_hazard'.")
-    resolved: dict[str, Estimator] = {}
-    for label, model in labelled:
-        if label in resolved:
+    if repeated := [label for label in labels if labels.count(label) > 1]:
+        raise ValueError(
+            f"The model {repeated[0]!r} is given twice. Give it once, or label each setting: "
+            "models={'first': …, 'second': …}."
+        )
+    return {
+        label: model if isinstance(model, FittedDistribution) else as_estimator(model)
+        for label, model in zip(labels, given, strict=True)
+    }
+
+
+def resolve_models(models: Models) -> dict[str, Estimator]:
+    """Estimators by label, where a fitted distribution stands for the one that made it."""
+    estimators = {}
+    for label, model in label_models(models).items():
+        estimator = model.estimator if isinstance(model, FittedDistribution) else model
+        if estimator is None:
             raise ValueError(
-                f"The model {label!r} is given twice. Give it once, or label each setting: "
-                "models={'first': …, 'second': …}."
+                f"The fit {label!r} has no estimator, so it cannot be refitted. "
+                "Give the method that made it."
             )
-        resolved[label] = as_estimator(model)
-    return resolved
+        estimators[label] = estimator
+    return estimators
+
+
+def changed_settings(model: Any) -> dict[str, Any]:
+    """The fields of a dataclass that differ from their defaults."""
+    settings = {field.name: (getattr(model, field.name), field.default) for field in fields(model)}
+    return {name: own for name, (own, default) in settings.items() if repr(own) != repr(default)}
+
+
+def _own_settings(model: Any) -> str:
+    """What tells one setting of a method from another, as it would be typed."""
+    model = model.estimator if isinstance(model, FittedDistribution) else model
+    settings = model.keywords if isinstance(model, partial) else {}
+    if is_dataclass(model) and not isinstance(model, type | UserMethod):
+        settings = changed_settings(model)
+    return f"({', '.join(f'{k}={v!r}' for k, v in settings.items())})" if settings else ""
 
 
 def _label(model: Any) -> str:
+    if isinstance(model, FittedDistribution) and model.estimator is not None:
+        return _label(model.estimator)
     if isinstance(model, UserMethod):
         return _label(model.method)
     if isinstance(model, str):

@@ -36,14 +36,23 @@ def _formulas(result: Any, conditional: bool) -> dict[str, Callable[[Floats, Any
             f"The method returned {type(result).__name__}. Return a function density(y, x), "
             "a function from x to a scipy.stats distribution, or an object with pdf(y, x)."
         )
-    elif conditional and not accepts(result, 2):
+    elif conditional and not accepts(result, 2) and _parameters(result)[:1] != ["y"]:
         return {n: _FromLaw(result, n) for n in ("pdf", "cdf", "sf")}
     else:
         given = {"pdf": result}
     takes_x = accepts(given["pdf"], 2) if conditional else not accepts(given["pdf"], 1)
-    if takes_x and not type(result).__module__.startswith("scipy.stats"):
-        return given
-    return {name: _WithoutX(formula) for name, formula in given.items()}
+    if not takes_x or type(result).__module__.startswith("scipy.stats"):
+        return {name: _WithoutX(formula) for name, formula in given.items()}
+    # The papers write π(x, y), and so do many users.
+    return {
+        name: _XFirst(f) if _parameters(f)[:2] == ["x", "y"] else f for name, f in given.items()
+    }
+
+
+def _parameters(function: Callable[..., Any]) -> list[str]:
+    """The names of a formula's parameters, with a time called y however it was written."""
+    names = map(str.lower, inspect.signature(function).parameters)
+    return ["y" if name in ("t", "time") else name for name in names]
 
 
 def accepts(function: Callable[..., Any], arguments: int) -> bool:
@@ -60,7 +69,21 @@ class _FromLaw:
         self.law, self.quantity = law, quantity
 
     def __call__(self, y: Floats, x: Any) -> Any:
-        return getattr(self.law(x), self.quantity)(y)
+        if not hasattr(law := self.law(x), "pdf"):
+            raise ValueError(
+                f"The method's function of x gave {type(law).__name__}, not a distribution. "
+                "If it is a density, write it as density(y, x)."
+            )
+        # SciPy's newer classes, such as stats.Normal, call the survival function ccdf.
+        return (getattr(law, self.quantity, None) or law.ccdf)(y)
+
+
+class _XFirst:
+    def __init__(self, formula: Callable[[Any, Floats], Any]) -> None:
+        self.formula = formula
+
+    def __call__(self, y: Floats, x: Any) -> Any:
+        return self.formula(x, y)
 
 
 class _WithoutX:

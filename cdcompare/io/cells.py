@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cdcompare.columns import fold_word
+
 TEXT = pd.StringDtype("pyarrow")
 # "None" is not among them: it is a common name for a category.
 _MISSING = ("", ".", "na", "n/a", "nan", "nat", "null", "#n/a", "<na>")
@@ -33,11 +35,6 @@ def refuse_cells(column: pd.Series, flagged: Any, fault: str, mend: str) -> None
         others = f" and {len(found) - 1:,} more" if len(found) > 1 else ""
         cell = f"{str(found.iloc[0])[:60]!r} in row {found.index[0]}"
         raise ValueError(f"{column.name!r} {fault}: {cell}{others}. {mend}")
-
-
-def fold_word(word: Any) -> str:
-    """The form in which two spellings of a status word are equal."""
-    return _tidy(unicodedata.normalize("NFKC", str(word))).casefold().rstrip(".")
 
 
 @dataclass(frozen=True)

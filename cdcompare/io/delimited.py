@@ -13,10 +13,13 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
+from cdcompare.io.cells import TEXT
 from cdcompare.io.headers import ROWS_SEARCHED, column_positions, header_likeness, named_columns
 
 # A lone column has no separator, and its commas are decimal, so the comma must not come first.
 _SEPARATORS = "\t,;|"
+_LEAST_SHORT_SHARE = 0.01
+_NO_DATA = "Too few rows: the table has a header and no data."
 
 
 class _Layout(NamedTuple):
@@ -43,8 +46,9 @@ def read_delimited(
         if not isinstance(error, UnicodeError) and "UTF8" not in str(error):
             raise ValueError(f"{path.name} cannot be read as CSV: {error}") from None
         raise ValueError(
-            f"{path.name} is not {encoding.upper()} text. Save it as UTF-8, or name its encoding: "
-            "encoding='cp1252' for Western European Windows, encoding='utf-16' for Unicode Text."
+            f"{path.name} is not {encoding.upper()} text. Save it as CSV UTF-8, or name its "
+            "encoding: encoding='cp1252' for Windows-1252, which Excel's plain CSV is in Western "
+            "Europe and the Americas, or encoding='utf-16' for its Unicode Text."
         ) from None
 
 
@@ -65,7 +69,7 @@ def _find_layout(lines: list[str], names: Sequence[str], separators: str) -> _La
     below = [row for _, row, line in splits[layout.sep] if line > layout.header_line]
     rows = [row for row in below if "".join(row).strip()]
     if not rows and len(lines) < ROWS_SEARCHED:
-        raise ValueError("Too few rows: the table has a header and no data.")
+        raise ValueError(_NO_DATA)
     return layout._replace(header=_as_wide_as(rows, layout))
 
 
@@ -85,18 +89,9 @@ def _as_wide_as(rows: list[list[str]], layout: _Layout) -> list[str]:
 
 def _read_rows(path: Path, layout: _Layout, names: Sequence[str], encoding: str) -> pd.DataFrame:
     # pandas' own parser pads short rows and cuts long ones unasked, which can shift the columns.
-    blank: list[int] = []
-    ragged = []
-
-    def on_other_width(row: arrow_csv.InvalidRow) -> str:
-        if row.text.replace(layout.sep, "").strip():
-            ragged.append(row)
-            return "error"
-        blank.append(row.number)
-        return "skip"
-
+    uneven = _UnevenRows(layout, path.name)
     fields = [str(j) for j in range(len(layout.header))]
-    parts, count = [], 0
+    parts, count, writes_empty_ends = [], 0, False
     try:
         for batch in arrow_csv.open_csv(
             path,
@@ -111,26 +106,71 @@ def _read_rows(path: Path, layout: _Layout, names: Sequence[str], encoding: str)
                 delimiter=layout.sep,
                 newlines_in_values=True,
                 ignore_empty_lines=False,
-                invalid_row_handler=on_other_width,
+                invalid_row_handler=uneven.set_aside,
             ),
             arrow_csv.ConvertOptions(column_types=dict.fromkeys(fields, pa.large_string())),
         ):
-            table = batch.to_pandas(types_mapper=lambda _: pd.StringDtype("pyarrow"))
+            table = batch.to_pandas(types_mapper=lambda _: TEXT)
             table.index += count
             count += len(table)
             _refuse_open_quote(table, layout.sep, path)
+            writes_empty_ends |= (table[table[fields[-1]] == ""] != "").any(axis=None)
             parts.append(named_columns(table, layout.header, names))
     except pa.ArrowInvalid:
-        if not ragged:
+        if uneven.long is None:
             raise
-        raise ValueError(
-            f"Row {ragged[0].number} of {path.name} has {ragged[0].actual_columns} field(s), and "
-            f"the header has {len(fields)}: {ragged[0].text[:60]!r}. Delete the row if it is a "
-            f"note; otherwise give it every field, with quotes round any that holds {layout.sep!r}."
-        ) from None
-    numbers = layout.header_line + 1 + np.arange(count + len(blank))
+        raise uneven.refusal(*uneven.long) from None
+    short = uneven.padded(sum(map(len, parts)), writes_empty_ends)
+    if not parts:
+        raise ValueError(_NO_DATA)
+    aside = [*uneven.blank, *uneven.short]
+    numbers = layout.header_line + 1 + np.arange(count + len(aside))
     columns = pd.concat(parts)
-    return columns.set_axis(numbers[~np.isin(numbers, blank)][columns.index])
+    columns = columns.set_axis(numbers[~np.isin(numbers, aside)][columns.index])
+    if short is None:
+        return columns
+    return pd.concat([columns, named_columns(short, layout.header, names)]).sort_index()
+
+
+class _UnevenRows:
+    """The rows that have more or fewer fields than the header, by row number."""
+
+    def __init__(self, layout: _Layout, file_name: str) -> None:
+        self.sep, self.width, self.file_name = layout.sep, len(layout.header), file_name
+        self.blank: list[int] = []
+        self.short: dict[int, str] = {}
+        self.long: tuple[int, str] | None = None
+
+    def set_aside(self, row: arrow_csv.InvalidRow) -> str:
+        if not row.text.replace(self.sep, "").strip():
+            self.blank.append(row.number)
+        elif row.actual_columns < self.width:
+            self.short[row.number] = row.text
+        else:
+            self.long = row.number, row.text
+            return "error"
+        return "skip"
+
+    def padded(self, full_rows: int, writes_empty_ends: bool) -> pd.DataFrame | None:
+        """The short rows, if the file is one that leaves out the empty fields at the end of a row.
+
+        In any other file a short row may have lost a field in its middle, or the header gained one.
+        """
+        if not (texts := self.short.values()):
+            return None
+        habit = full_rows > 0 and len(texts) > max(1, _LEAST_SHORT_SHARE * full_rows)
+        if writes_empty_ends or not habit or any(text.endswith(self.sep) for text in texts):
+            raise self.refusal(*next(iter(self.short.items())))
+        rows = pd.DataFrame(csv.reader(texts, delimiter=self.sep), list(self.short), dtype=TEXT)
+        return rows.reindex(columns=range(self.width)).astype(TEXT)
+
+    def refusal(self, number: int, text: str) -> ValueError:
+        fields = len(next(csv.reader([text], delimiter=self.sep)))
+        return ValueError(
+            f"Row {number} of {self.file_name} has {fields} field(s), and the header has "
+            f"{self.width}: {text[:60]!r}. Delete the row if it is a note; otherwise give it "
+            f"every field, with quotes round any that holds {self.sep!r}."
+        )
 
 
 def _refuse_open_quote(table: pd.DataFrame, sep: str, path: Path) -> None:

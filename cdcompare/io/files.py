@@ -6,21 +6,35 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import xarray as xr
 from pyarrow import parquet
 
 from cdcompare.io.delimited import read_delimited
 from cdcompare.io.headers import ROWS_SEARCHED, column_positions, header_likeness, named_columns
 from cdcompare.registry import suggest
 
-_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls")
 
 
 def read_cells(
-    source: Any, names: Sequence[str], *, sheet: str | None, sep: str | None, encoding: str
+    source: Any,
+    names: Sequence[str],
+    *,
+    sheet: str | int | None,
+    sep: str | None,
+    encoding: str,
+    by_code: Sequence[str],
 ) -> tuple[pd.DataFrame, str | None]:
-    """The columns called `names`, less the empty rows, and the separator if there was one."""
+    """The columns called `names`, less the empty rows, and the separator if there was one.
+
+    Stata's labelled values are read as their labels, except in the columns `by_code`.
+    """
+    if isinstance(source, xr.Dataset):
+        source = source.to_dataframe()
     if isinstance(source, pd.DataFrame | Mapping):
         table = pd.DataFrame(source)
+        levels = [name for name in table.index.names if name is not None and name not in table]
+        table = pd.concat([table, table.index.to_frame()[levels]], axis=1) if levels else table
         return named_columns(table, list(table.columns), names), None
     if not isinstance(source, str | PathLike):
         raise ValueError(f"Give a file's path or a pandas DataFrame, not {type(source).__name__}.")
@@ -35,7 +49,7 @@ def read_cells(
     if suffix in (".parquet", ".pq"):
         table = _read_parquet(path, names)
     elif suffix == ".dta":
-        table = _opened(pd.read_stata, path, "Stata")
+        table = _read_stata(path, names, by_code)
     else:
         return read_delimited(path, names, sep, encoding)
     return named_columns(table.set_axis(range(1, len(table) + 1)), list(table.columns), names), None
@@ -66,9 +80,20 @@ def _read_parquet(path: Path, names: Sequence[str]) -> pd.DataFrame:
     return table.reset_index(drop=not {*table.index.names} & {*used})
 
 
-def _read_workbook(path: Path, names: Sequence[str], sheet: str | None) -> pd.DataFrame:
+def _read_stata(path: Path, names: Sequence[str], by_code: Sequence[str]) -> pd.DataFrame:
+    table = _opened(pd.read_stata, path, "Stata", convert_categoricals=False)
+    # Only the columns in use get their labels, since pandas refuses labels that repeat.
+    positions = zip(names, column_positions(table.columns, names), strict=True)
+    if labelled := [table.columns[j] for name, j in positions if name not in by_code]:
+        table[labelled] = _opened(pd.read_stata, path, "Stata", columns=labelled)
+    return table
+
+
+def _read_workbook(path: Path, names: Sequence[str], sheet: str | int | None) -> pd.DataFrame:
     options = {"header": None, "dtype": object, "keep_default_na": False}
     tops = _opened(pd.read_excel, path, "Excel", sheet_name=None, nrows=ROWS_SEARCHED, **options)
+    if isinstance(sheet, int):
+        sheet = dict(enumerate(tops)).get(sheet, str(sheet))
     if sheet is not None and sheet not in tops:
         raise ValueError(f"{path.name} has no sheet {sheet!r}. {suggest(sheet, tops)}")
     likeness = {

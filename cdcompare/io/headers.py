@@ -25,7 +25,7 @@ def header_likeness(row: Sequence[Any], names: Sequence[str]) -> tuple[int, int,
 
 def column_positions(header: Sequence[Any], names: Sequence[str]) -> list[int]:
     """Where each name is: as it is spelt, or else ignoring spaces, underscores and letter case."""
-    positions = []
+    positions: list[int] = []
     for name in names:
         found = [j for j, cell in enumerate(header) if str(cell) == name]
         found = found or [j for j, cell in enumerate(header) if _fold(cell) == _fold(name)]
@@ -39,6 +39,9 @@ def column_positions(header: Sequence[Any], names: Sequence[str]) -> list[int]:
             if len(known) == 1:
                 mend += " If that is several columns, name their separator with sep=…."
             raise ValueError(f"There is no column {name!r}. {mend}")
+        if found[0] in positions:
+            twin = names[positions.index(found[0])]
+            raise ValueError(f"{name!r} and {twin!r} are the same column. Give it once.")
         positions += found
     return positions
 

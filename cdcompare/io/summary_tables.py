@@ -122,5 +122,5 @@ def _interval(row: Any, name: str) -> str:
 
 def _rounded(uncertainty: float, *values: float) -> list[str]:
     places = 1 - floor(log10(uncertainty)) if 1e-9 < uncertainty < 1e9 else None
-    form = ".3g" if places is None else f".{max(places, 0)}f"
+    form = ".3g" if places is None else f"z.{max(places, 0)}f"
     return [format(value, form) if isfinite(value) else "" for value in values]

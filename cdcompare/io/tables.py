@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cdcompare.columns import as_list, complete_rows, read_column
-from cdcompare.io.cells import CellReader, fold_word, refuse_cells
+from cdcompare.columns import as_list, complete_rows, fold_word, read_column, refuse_repeats
+from cdcompare.io.cells import CellReader, refuse_cells
 from cdcompare.io.dates import DATE_ORDERS, holds_dates, read_days
 from cdcompare.io.files import read_cells
 from cdcompare.sample import Sample
@@ -29,7 +29,7 @@ def read_table(
     dropna: bool = False,
     lower: float | None = None,
     missing: Any = (),
-    sheet: str | None = None,
+    sheet: str | int | None = None,
     sep: str | None = None,
     decimal: str | None = None,
     encoding: str = "utf-8",
@@ -54,22 +54,25 @@ def read_table(
         dropna: Drop the rows with a gap in a used column instead of refusing them.
         lower: The least possible response, as in `Sample`.
         missing: Codes for a missing value, besides an empty cell, NA, N/A, NaN, null and a dot.
-        sheet: The sheet of a workbook. By default, the one that has the columns.
+        sheet: A workbook's sheet, by name or counted from 0. By default, the one with the columns.
         sep: The separator. By default, the comma, semicolon, tab or bar that the header uses.
         decimal: The decimal mark, "." or ",". By default, the one that the numbers show.
         encoding: The encoding of a text file.
         date_order: "dmy", "mdy" or "ymd". By default, the order that the dates prove.
     """
-    covariates, categories = ([str(name) for name in as_list(v)] for v in (x, categorical))
+    covariates, categories = ([_name(name) for name in as_list(v)] for v in (x, categorical))
     roles = {"y": y, "start": start, "end": end, "event": event, "entry": entry}
-    used = {role: str(name) for role, name in roles.items() if name is not None}
+    used = {role: _name(name) for role, name in roles.items() if name is not None}
     _check_roles(used, covariates, categories)
     if decimal not in (None, ".", ","):
         raise ValueError(f"The decimal mark is decimal='.' or decimal=',', not {decimal!r}.")
     if date_order not in (None, *DATE_ORDERS):
         raise ValueError(f"Unknown date order {date_order!r}. Choose from {DATE_ORDERS}.")
     names = list(dict.fromkeys([*used.values(), *covariates]))
-    table, sep = read_cells(source, names, sheet=sheet, sep=sep, encoding=encoding)
+    codes = [_as_number(code) for code in as_list(event_value)]
+    numbered = event is not None and codes and not any(isinstance(code, str) for code in codes)
+    by_code = [used["event"]] if numbered else []
+    table, sep = read_cells(source, names, sheet=sheet, sep=sep, encoding=encoding, by_code=by_code)
     cells = CellReader(sep, decimal, tuple(as_list(missing)))
 
     clock = {role: table[name] for role, name in used.items() if role != "event"}
@@ -97,13 +100,20 @@ def read_table(
     )
 
 
+def _name(column: Any) -> str:
+    if np.ndim(column) > 0:
+        raise ValueError(
+            f"Give a column's name, not a {type(column).__name__}. For values, use Sample(y=…)."
+        )
+    return str(column)
+
+
 def _check_roles(used: dict[str, str], covariates: list[str], categories: list[str]) -> None:
     if used.keys() & {"y", "start", "end"} not in ({"y"}, {"start", "end"}):
         raise ValueError("Name the response either with y=…, or with both start=… and end=….")
     if stray := [name for name in categories if name not in covariates]:
         raise ValueError(f"{stray[0]!r} is named as categorical, but is not among x=…. Add it.")
-    if repeated := [name for name in covariates if covariates.count(name) > 1]:
-        raise ValueError(f"The covariate {repeated[0]!r} is duplicated. Give it once.")
+    refuse_repeats(covariates)
     for role in ("y", "event"):
         if role in used and [*used.values(), *covariates].count(used[role]) > 1:
             raise ValueError(
@@ -162,8 +172,7 @@ def _status(column: pd.Series, event_value: Any, cells: CellReader) -> tuple[pd.
         spelling = {fold_word(word): word for word in status.cat.categories}
         if spelling.keys() <= {"true", "false"}:
             status = status.map({word: key == "true" for key, word in spelling.items()})
-            spelling = {"true": True, "1": True, "false": False, "0": False}
-        codes = [spelling.get(fold_word(code), code) for code in codes]
+            codes = [_as_number(code) for code in codes]
     return status, None if event_value is None else codes
 
 

@@ -25,7 +25,7 @@ def as_text(table: pd.DataFrame) -> pd.DataFrame:
 
 def tidy_table(result: xr.Dataset) -> pd.DataFrame:
     """A `compare` result with a row for each model, x and y, under the user's column names."""
-    check_format(result, "compare")
+    check_format(result, "compare", QUANTITIES)
     values = result[list(QUANTITIES)]
     if "lower" in result:
         for name in QUANTITIES:

@@ -37,6 +37,11 @@ X = [0.3, 0.1, 0.2, 0.9]
         ({"y": pd.to_timedelta(Y, "D")}, "such as days"),
         ({"y": [Y, Y]}, "one column"),
         ({"y": 3.0}, "one column"),
+        ({"y": None}, "y must be one column"),
+        ({"y": Y, "event": ["dead", "", "alive", "dead"], "event_value": "dead"}, "is missing"),
+        ({"y": range(21), "x": [*map(str, range(20)), "n/a"]}, "numbers as text, beside 'n/a'"),
+        ({"y": range(20), "x": list(map(str, range(20)))}, "numbers as text. .*Categorical"),
+        ({"y": Y, "x": [pd.Series(X, name="a"), pd.Series(Y, name="a")]}, "'a' is duplicated"),
         ({"y": Y, "lower": 2}, "below the bound 2"),
         ({"y": Y, "entry": pd.Series([0, 3, 1, 1], name="joined")}, "entry 'joined' is after"),
         ({"y": Y, "x": {"a": X, "b": [7] * 4}}, "'b' is constant"),
@@ -170,3 +175,32 @@ def test_repr_and_pickle_keep_what_a_user_needs():
 def test_the_horizon_of_a_long_sample_follows_the_same_rule(every, horizon):
     y = np.arange(1, 20_001)
     assert Sample(y=y, event=(y.max() - y) % every == 0).horizon == horizon
+
+
+PATIENTS = pd.DataFrame({"age": [61, 70, 48, 55], "dose": X}, list("abcd"))
+
+
+@pytest.mark.parametrize(
+    "x",
+    [
+        xr.DataArray(PATIENTS[::-1]),
+        [PATIENTS["age"][::-1], PATIENTS["dose"]],
+        PATIENTS.to_dict("records"),
+        PATIENTS.to_records(index=False),
+    ],
+)
+def test_several_covariates_keep_their_names_and_their_rows_in_any_form(x):
+    sample = Sample(y=pd.Series(Y, PATIENTS.index), x=x)
+    assert [covariate.name for covariate in sample.covariates] == ["age", "dose"]
+    assert_array_equal(sample.design, PATIENTS)
+
+
+def test_a_table_of_one_column_is_that_column():
+    sample = Sample(y=PATIENTS[["age"]], event=np.array([[1], [0], [1], [1]]))
+    assert (sample.y_name, sample.y[0], sample.event.sum()) == ("age", 61, 3)
+
+
+@pytest.mark.parametrize("container", [list, np.array, pd.Series])
+def test_case_and_spaces_in_a_status_word_do_not_censor_a_row(container):
+    sample = Sample(y=Y, event=container(["dead", "Dead ", "alive", "DEAD"]), event_value="dead")
+    assert (sample.event.tolist(), sample.censored_codes) == ([1, 1, 0, 1], ("alive",))

@@ -1,6 +1,7 @@
 """A table as people save or type it gives the clean table's sample, or an error that says why."""
 
 import gzip
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -66,6 +67,7 @@ SAVED_FORMS = {
     "spaces after commas": TABLE.drop(columns="note").to_csv(quoting=1).replace(",", ", "),
     "trailing separator": HEADER + "\n" + ROWS.replace("\n", ",\n"),
     "trailing separator in the header": f"{HEADER},\n{ROWS}",
+    "no empty fields at the end of a row": CLEAN.replace(",\n", "\n"),
     "row names of R": TABLE.to_csv(sep="\t", index_label=False),
     "line break in a cell": CLEAN.replace("moved, twice", "moved,\nagain\nand again"),
 }
@@ -79,7 +81,7 @@ def test_a_saved_form_gives_the_clean_sample(read, form):
 @pytest.mark.parametrize(
     ("text", "message", "mend"),
     [
-        (CLEAN.encode("cp1252"), "not UTF-8.*encoding=", {"encoding": "cp1252"}),
+        (CLEAN.encode("cp1252"), "not UTF-8.*encoding=.*Windows-1252", {"encoding": "cp1252"}),
         (CLEAN.encode("utf-16"), "not UTF-8.*utf-16", {"encoding": "utf-16"}),
         (CLEAN.replace("1010", '"1,010"'), "'1,010' in row 3.*decimal=", {"decimal": "."}),
         (
@@ -101,6 +103,7 @@ def test_an_ambiguous_file_names_the_option_that_settles_it(read, text, message,
     [
         ("", {}, "empty"),
         (HEADER, {}, "no data"),
+        (HEADER + " \n" * 200, {}, "no data"),
         (CLEAN, {"x": "agee"}, "no column 'agee'. Did you mean 'age'"),
         (f"A title\n{CLEAN}", {"y": "tiem"}, "Did you mean 'time'"),
         (CLEAN.replace("id", "time"), {}, "Columns 1 and 3 are both called 'time'"),
@@ -120,6 +123,12 @@ def test_an_ambiguous_file_names_the_option_that_settles_it(read, text, message,
         ("t\n" + "".join(f"{t}\n" for t in [*range(1, 21), 210]), {"y": "t"}, "total"),
         (CLEAN, {"x": ["age", "age"]}, "'age' is duplicated"),
         (CLEAN, {"x": "time"}, "another role"),
+        (CLEAN, {"x": "Time"}, "'Time' and 'time' are the same column"),
+        (CLEAN, {"y": TABLE["time"]}, "a column's name, not a Series"),
+        ("i,t,x\n1,2,3\n4,5\n6,7,8\n", {"y": "t"}, "Row 3 .* 2 field"),
+        ("age, years,t,x\n1,2,3\n4,5,6\n", {"y": "t"}, "Row 2 .* 3 field"),
+        ("i,t,x\n1,2,\n4,5\n6,7\n", {"y": "t"}, "Row 3 .* 2 field"),
+        ("i,t,x\n1,2,3\n\n4,5\n6,7\n", {"y": "t", "x": "x"}, "'x' is missing.*first is row 4"),
         (CLEAN, {"categorical": "id"}, "not among x"),
         (CLEAN, {"y": "time", "start": "id"}, "either with y"),
         (CLEAN, {"encoding": "klingon"}, "not a text encoding"),
@@ -157,6 +166,10 @@ def test_rows_keep_their_numbers_through_a_long_file(read):
         read(f"t,note\n \n{rows}oops,\n", y="t")
     with pytest.raises(ValueError, match="not UTF-8"):
         read(f"t,note\n{rows}1,é\n".encode("cp1252"), y="t")
+
+
+def test_short_rows_keep_their_places_among_the_full_ones(read):
+    assert read("t,x,note\n1,5\n2\n3,6,moved\n\n4,7\n", y="t").y.tolist() == [1, 2, 3, 4]
 
 
 def test_codes_for_a_missing_value_can_be_named(read):
@@ -232,7 +245,24 @@ def test_two_sheets_that_fit_need_a_choice(tmp_path):
     ]:
         with pytest.raises(ValueError, match=message):
             cdc.read_table(path, sheet=sheet, **COLUMNS)
-    assert_is_the_table(cdc.read_table(path, sheet="New", **COLUMNS))
+    for sheet in ("New", 1):
+        assert_is_the_table(cdc.read_table(path, sheet=sheet, **COLUMNS))
+
+
+def test_a_workbook_of_excel_97_is_read():
+    assert_is_the_table(cdc.read_table(Path(__file__).with_name("cohort.xls"), **COLUMNS))
+
+
+def test_an_xarray_dataset_is_read():
+    assert_is_the_table(cdc.read_table(TABLE.to_xarray(), **COLUMNS))
+
+
+@pytest.mark.parametrize("event_value", [2, "2", "dead"])
+def test_a_labelled_status_in_stata_is_named_by_its_code_or_its_label(tmp_path, event_value):
+    labels = {"status": {1: "alive", 2: "dead"}, "id": {1: "unused", 2: "unused"}}
+    TABLE.assign(status=[2, 1, 2, 2]).to_stata(tmp_path / "a.dta", version=118, value_labels=labels)
+    options = COLUMNS | {"event_value": event_value}
+    assert_is_the_table(cdc.read_table(tmp_path / "a.dta", **options))
 
 
 @pytest.mark.parametrize(
@@ -247,6 +277,7 @@ def test_two_sheets_that_fit_need_a_choice(tmp_path):
         lambda table: table.assign(time=pd.to_timedelta(table["time"], "D")),
         lambda table: table.reindex([0, 1, 9, 2, 3]).set_axis(list("aabbc")),
         lambda table: table.to_dict("list"),
+        lambda table: table.set_index(["id", "time"]),
     ],
 )
 def test_a_data_frame_of_any_types_is_read_and_left_as_it_was(change):

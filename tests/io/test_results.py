@@ -122,6 +122,15 @@ def test_what_this_release_cannot_read_is_refused(tmp_path):
         check_format(result, "compare")
 
 
+@pytest.mark.parametrize("use", [cdc.rank, cdc.calibration])
+def test_a_part_of_a_result_is_refused_by_name(use):
+    scores = cdc.cross_validate(BASE, Exponential, 2)
+    with pytest.raises(ValueError, match="whole Dataset of a result, not a DataArray"):
+        use(scores["log_score"])
+    with pytest.raises(ValueError, match="has lost its"):
+        use(scores[["log_score"]])
+
+
 def test_an_existing_file_is_replaced_only_on_request_and_only_whole(tmp_path):
     result, path = banded(named("t")), tmp_path / "a.nc"
     cdc.save(result, path)

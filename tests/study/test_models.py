@@ -7,6 +7,7 @@ from scipy import stats
 
 from cdcompare import Sample
 from cdcompare.evaluation.models import as_estimator, resolve_models
+from cdcompare_baselines import Eta2
 
 RNG = np.random.default_rng(0)
 X = RNG.random(300)
@@ -38,7 +39,15 @@ class KeepsItsFit:
         return self.state
 
 
-@pytest.mark.parametrize("method", [density, law, KeepsItsFit, KeepsItsFit()])
+def x_first(sample):
+    return lambda x, y: stats.norm.pdf(y, 2 * x + 8)
+
+
+def newer_law(sample):
+    return lambda x: stats.Normal(mu=2 * x + 8)
+
+
+@pytest.mark.parametrize("method", [density, x_first, law, newer_law, KeepsItsFit, KeepsItsFit()])
 def test_each_form_of_method_gives_a_whole_distribution(method):
     fit = as_estimator(method).fit(DATA)
     np.testing.assert_allclose(fit.pdf(AT_Y, AT_X), TRUTH.pdf(AT_Y), rtol=1e-12)
@@ -56,6 +65,11 @@ def test_a_method_without_a_covariate(result):
 def test_a_scipy_distribution_ignores_the_covariate():
     fit = as_estimator(lambda sample: stats.Normal(mu=9)).fit(DATA)
     np.testing.assert_allclose(fit.cdf(9, AT_X), 0.5)
+
+
+def test_a_density_of_y_alone_ignores_the_covariate():
+    fit = as_estimator(lambda sample: lambda y: stats.norm.pdf(y, 9)).fit(DATA)
+    np.testing.assert_allclose(fit.pdf(9, AT_X), stats.norm.pdf(0))
 
 
 def test_a_later_fit_leaves_an_earlier_one_alone():
@@ -84,11 +98,22 @@ def test_labels():
     assert resolve_models(resolve_models({"mine": law})) == resolve_models({"mine": law})
 
 
+def test_settings_of_one_method_are_told_apart_and_a_fit_stands_for_its_estimator():
+    hazard = Eta2(target="hazard")
+    assert resolve_models([Eta2(), hazard.fit(DATA)]) == {
+        "Eta2": Eta2(),
+        "Eta2(target='hazard')": hazard,
+    }
+    powers = [partial(lambda sample, power: None, power=power) for power in (1, 2)]
+    assert list(resolve_models(powers)) == ["lambda(power=1)", "lambda(power=2)"]
+
+
 @pytest.mark.parametrize(
     ("models", "message"),
     [
         (["projectoin"], "Did you mean 'projection'"),
         ([law, law], "'law' is given twice"),
+        ([Eta2(), Eta2()], "'Eta2' is given twice"),
         ([], "No models"),
         ([3], "3 is not a model"),
         ([lambda x, y: None], "a function of one sample"),
@@ -104,3 +129,5 @@ def test_bad_results_name_the_mend():
         as_estimator(lambda sample: 1.0).fit(DATA)
     with pytest.raises(ValueError, match="one value for each pair"):
         as_estimator(lambda _: lambda y, x: np.outer(y, x)).fit(DATA).pdf(AT_Y, 0.5)
+    with pytest.raises(ValueError, match="not a distribution"):
+        as_estimator(lambda _: lambda value: value).fit(DATA).pdf(AT_Y, 0.5)

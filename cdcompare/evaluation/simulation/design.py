@@ -1,10 +1,11 @@
 """What a study is to run, checked before any work starts."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
 
+from cdcompare.columns import as_list
 from cdcompare.evaluation.models import Models, resolve_models
 from cdcompare.evaluation.simulation.catalogue import scenario
 from cdcompare.evaluation.simulation.metrics import METRICS, pointwise_curves
@@ -50,7 +51,7 @@ def checked_design(
         None if coverage is None else _level(coverage),
     )
     estimators = resolve_models(models)
-    sizes = _distinct("sample size", [whole_number("n", size, MIN_ROWS) for size in _listed(n)])
+    sizes = _distinct("sample size", [whole_number("n", size, MIN_ROWS) for size in as_list(n)])
     replicates = whole_number("replicates", replicates, 1)
     labelled = _scenarios(scenarios, censoring)
     series = len(labelled) * len(sizes) * len(estimators)
@@ -78,12 +79,12 @@ def whole_number(role: str, value: Any, least: int) -> int:
 def _scenarios(scenarios: Any, censoring: Any) -> dict[str, Scenario]:
     """Each scenario at each censoring rate, by label."""
     named = isinstance(scenarios, Mapping)
-    bases = [_scenario(each) for each in (scenarios.values() if named else _listed(scenarios))]
+    bases = [_scenario(each) for each in (scenarios.values() if named else as_list(scenarios))]
     names = [str(label) for label in scenarios] if named else [base.name for base in bases]
     labelled = dict(zip(_distinct("scenario", names), bases, strict=True))
     if censoring is None:
         return labelled
-    rates = _listed(censoring)
+    rates = as_list(censoring)
     if odd := [rate for rate in rates if isinstance(rate, bool) or not isinstance(rate, Real)]:
         raise ValueError(f"censoring must list rates, such as [0, 0.4], not {odd[0]!r}.")
     return {
@@ -100,7 +101,7 @@ def _scenario(given: Any) -> Scenario:
 
 
 def _metrics(metrics: Any) -> tuple[str, ...]:
-    chosen = list(METRICS) if metrics is None else _distinct("metric", _listed(metrics))
+    chosen = list(METRICS) if metrics is None else _distinct("metric", as_list(metrics))
     if unknown := [name for name in map(str, chosen) if name not in METRICS]:
         raise ValueError(f"Unknown metric {unknown[0]!r}. {suggest(unknown[0], METRICS)}")
     return tuple(name for name in METRICS if name in chosen)
@@ -110,11 +111,6 @@ def _level(coverage: Any) -> float:
     if not isinstance(coverage, float) or not 0 < coverage < 1:
         raise ValueError(f"coverage must be the bands' level, such as 0.95, not {coverage!r}.")
     return coverage
-
-
-def _listed(values: Any) -> list[Any]:
-    several = isinstance(values, Iterable) and not isinstance(values, str)
-    return list(values) if several else [values]
 
 
 def _distinct(what: str, values: list[Any]) -> list[Any]:

@@ -18,7 +18,7 @@ from typing import Any
 
 import numpy as np
 
-from cdcompare.evaluation.models import OWN_PACKAGES
+from cdcompare.evaluation.models import OWN_PACKAGES, changed_settings
 
 _LIBRARIES = sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages()
 _NOT_SETTINGS = np.random.RandomState, np.random.Generator, logging.Logger
@@ -73,8 +73,7 @@ def _object_parts(value: Any) -> list[Any]:
         return [wrapped]
     if dataclasses.is_dataclass(value) and _is_installed(type(value).__module__):
         # Without the defaults, a setting that a later release adds changes nothing.
-        settings = {f.name: (getattr(value, f.name), f.default) for f in dataclasses.fields(value)}
-        return [type(value), {k: v for k, (v, d) in settings.items() if repr(v) != repr(d)}]
+        return [type(value), changed_settings(value)]
     try:
         recipe = value.__reduce_ex__(4)
     except Exception:  # It cannot be pickled, as an open file or a lock cannot.

@@ -1,15 +1,17 @@
 """The work that goes to a worker: draw some samples, and fit and measure each method on them."""
 
 import hashlib
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from numbers import Real
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from cdcompare.arrays import Floats
 from cdcompare.evaluation.simulation.metrics import METRICS, Estimate, Trial, pointwise_curves
@@ -64,7 +66,7 @@ class Batch:
         """Each model's outcomes, and the seconds that they took."""
         began = time.perf_counter()
         # One thread everywhere: workers do not compete, and their number cannot change a sum.
-        with threadpool_limits(1), _global_generator_restored():
+        with _thread_pools(len(sys.modules)).limit(limits=1), _global_generator_restored():
             done = [self._replicate(index) for index in self.replicates]
         outcomes = {label: [each[label] for each in done] for label in self.models}
         return outcomes, time.perf_counter() - began
@@ -102,6 +104,12 @@ class Batch:
         row["beyond_horizon"] = float(np.mean(self.truth.y > estimate.fit.horizon))
         row |= dict(map(_fact, estimate.fit.facts().items()))
         return row, np.array([estimate.error(curve) for curve in pointwise_curves(metrics)])
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(modules_loaded: int) -> ThreadpoolController:
+    """The search for thread pools is slow, so it is repeated only after an import."""
+    return ThreadpoolController()
 
 
 def _fact(fact: tuple[str, Any]) -> tuple[str, float | str]:

@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 from scipy import special
 
+from cdcompare.distribution.base import check_level
 from cdcompare.evaluation.metadata import check_format, stamp
 from cdcompare.evaluation.simulation.results import DIMS
 from cdcompare.registry import suggest
@@ -32,9 +33,8 @@ def summarize(
         level: The level of the intervals.
         precision: The half-width, as a share of the mean, that `replicates_needed` aims for.
     """
-    check_format(runs, "study")
-    if not 0 < level < 1:
-        raise ValueError(f"level must lie strictly between 0 and 1, such as 0.95, not {level}.")
+    check_format(runs, "study", ["message", "censored_share"])
+    check_level(level)
     if not precision > 0:
         raise ValueError(f"precision must be a positive share, such as 0.05, not {precision}.")
     numbers = [k for k, v in runs.items() if "model" in v.coords and "replicate" in v.coords]
