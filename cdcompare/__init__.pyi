@@ -11,9 +11,9 @@ from .bridges.validation import validate as validate
 from .censoring.kaplan_meier import censoring_survival as censoring_survival
 from .censoring.kaplan_meier import kaplan_meier as kaplan_meier
 from .distribution import FittedDistribution as FittedDistribution
-from .evaluation.calibration import calibration as calibration
 from .evaluation.comparison import compare as compare
-from .evaluation.cross_validation import cross_validate as cross_validate
+from .evaluation.scoring.calibration import calibration as calibration
+from .evaluation.scoring.cross_validation import cross_validate as cross_validate
 from .evaluation.simulation.catalogue import scenario as scenario
 from .evaluation.simulation.catalogue import scenario_names as scenario_names
 from .evaluation.simulation.replicates import replicate_sample as replicate_sample

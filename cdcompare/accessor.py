@@ -118,7 +118,7 @@ class Plots:
 
         "pit" draws the PIT's distribution function less the diagonal; "bins", D-calibration.
         """
-        from cdcompare.evaluation.calibration import calibration as calibration_of
+        from cdcompare.evaluation.scoring.calibration import calibration as calibration_of
         from cdcompare.plots.scores import calibration
 
         checks = self._result

@@ -8,8 +8,8 @@ import numpy as np
 from cdcompare.arrays import Floats
 from cdcompare.distribution import Curves, FittedDistribution, Quantity
 from cdcompare.distribution.curves import Blend
-from cdcompare.evaluation.completion import ReferenceLaw
 from cdcompare.evaluation.fitting import require_sample
+from cdcompare.evaluation.scoring.completion import ReferenceLaw
 from cdcompare.protocol import Estimator
 from cdcompare.sample import Sample
 

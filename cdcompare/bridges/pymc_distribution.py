@@ -10,7 +10,7 @@ from cdcompare.arrays import Floats
 from cdcompare.bridges.pymc_extra import Apply, Op, pm, pt
 from cdcompare.covariates import split_query, within_reach
 from cdcompare.distribution import FittedDistribution
-from cdcompare.evaluation.completion import Completed
+from cdcompare.evaluation.scoring.completion import Completed
 
 Kind: TypeAlias = Literal["logp", "logcdf", "quantile"]
 

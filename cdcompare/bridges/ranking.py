@@ -11,8 +11,8 @@ import xarray as xr
 from scipy.optimize import minimize
 
 from cdcompare.arrays import Floats
-from cdcompare.evaluation.cross_validation import KIND
 from cdcompare.evaluation.metadata import check_format, read_settings
+from cdcompare.evaluation.scoring.cross_validation import KIND
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -9,10 +9,10 @@ import numpy as np
 from cdcompare.arrays import Floats
 from cdcompare.bridges.ranking import rank
 from cdcompare.distribution import FittedDistribution
-from cdcompare.evaluation.completion import Completed
-from cdcompare.evaluation.cross_validation import cross_validate
 from cdcompare.evaluation.fitting import default_models, fit_models, require_sample
 from cdcompare.evaluation.models import Models, resolve_models
+from cdcompare.evaluation.scoring.completion import Completed
+from cdcompare.evaluation.scoring.cross_validation import cross_validate
 from cdcompare.protocol import Estimator
 from cdcompare.registry import suggest
 from cdcompare.sample import Sample

@@ -32,7 +32,7 @@ def ranking(table: Any, ax: Axes | None) -> Axes:
 def calibration(
     checks: xr.Dataset, band: str, models: grid.Names, kind: str, ax: Axes | None
 ) -> Axes:
-    """Draw one band of the Dataset that `evaluation.calibration` returns."""
+    """Draw one band of the Dataset that `evaluation.scoring.calibration` returns."""
     if kind not in ("pit", "bins"):
         raise ValueError(f"kind must be 'pit' or 'bins', not {kind!r}.")
     one = grid.pick(checks, "band", *grid.choose(checks, "band", band))

@@ -12,11 +12,11 @@ from cdcompare.bridges.ranking import rank
 from cdcompare.bridges.validation import validate
 from cdcompare.distribution import FittedDistribution
 from cdcompare.distribution.bootstrap import refuse_oversized_bootstrap
-from cdcompare.evaluation.calibration import calibration
 from cdcompare.evaluation.comparison import compare
-from cdcompare.evaluation.cross_validation import cross_validate
 from cdcompare.evaluation.fitting import default_models, fit_models
 from cdcompare.evaluation.models import Models, label_models
+from cdcompare.evaluation.scoring.calibration import calibration
+from cdcompare.evaluation.scoring.cross_validation import cross_validate
 from cdcompare.protocol import UnsupportedSampleError
 from cdcompare.sample import Sample
 

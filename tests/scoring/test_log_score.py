@@ -4,9 +4,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import integrate, stats
 
 import cdcompare as cdc
-from cdcompare.evaluation.completion import Completed, ReferenceLaw
-from cdcompare.evaluation.outcomes import Outcomes
-from cdcompare.evaluation.scoring_rule import ScoringRule
+from cdcompare.evaluation.scoring.completion import Completed, ReferenceLaw
+from cdcompare.evaluation.scoring.outcomes import Outcomes
+from cdcompare.evaluation.scoring.rule import ScoringRule
 from known_laws import Exponential, KnownLaw, exponential_cohort
 
 

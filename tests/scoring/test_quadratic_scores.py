@@ -6,7 +6,7 @@ from sksurv.metrics import integrated_brier_score
 from sksurv.util import Surv
 
 import cdcompare as cdc
-from cdcompare.evaluation import quadratic_scores
+from cdcompare.evaluation.scoring import quadratic_scores
 from known_laws import exponential_cohort
 
 

@@ -8,8 +8,8 @@ from scipy.special import chdtrc, kolmogi, kolmogorov
 
 from cdcompare.arrays import Bools, Floats
 from cdcompare.evaluation.bands import covariate_bands
-from cdcompare.evaluation.cross_validation import KIND
 from cdcompare.evaluation.metadata import check_format, read_settings, stamp
+from cdcompare.evaluation.scoring.cross_validation import KIND
 from cdcompare.registry import suggest
 
 _EDGES = np.linspace(0, 1, 11)

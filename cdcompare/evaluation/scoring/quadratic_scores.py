@@ -9,8 +9,8 @@ import numpy as np
 from cdcompare.arrays import Floats, Ints
 from cdcompare.censoring.kaplan_meier import censoring_survival
 from cdcompare.censoring.weights import censoring_model
-from cdcompare.evaluation.completion import ReferenceLaw
-from cdcompare.evaluation.outcomes import scoring_limit
+from cdcompare.evaluation.scoring.completion import ReferenceLaw
+from cdcompare.evaluation.scoring.outcomes import scoring_limit
 from cdcompare.sample import Sample
 
 _CELLS = 64

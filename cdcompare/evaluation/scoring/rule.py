@@ -7,8 +7,8 @@ import numpy as np
 from cdcompare.arrays import Bools, Floats
 from cdcompare.covariates import within_reach
 from cdcompare.distribution import FittedDistribution
-from cdcompare.evaluation.completion import Completed, ReferenceLaw
-from cdcompare.evaluation.outcomes import Outcomes, scoring_limit
+from cdcompare.evaluation.scoring.completion import Completed, ReferenceLaw
+from cdcompare.evaluation.scoring.outcomes import Outcomes, scoring_limit
 from cdcompare.sample import Sample
 
 _MOST_DEFENCE = 1e-3

@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 from cdcompare.arrays import Floats, Ints
 from cdcompare.distribution import FittedDistribution
 from cdcompare.evaluation.fitting import fit_models, require_sample
-from cdcompare.evaluation.folds import assign_folds
 from cdcompare.evaluation.metadata import describe_sample, stamp
 from cdcompare.evaluation.models import Models, label_models, resolve_models
-from cdcompare.evaluation.outcomes import Outcomes
-from cdcompare.evaluation.quadratic_scores import QuadraticGrid
-from cdcompare.evaluation.scoring_rule import ScoringRule
+from cdcompare.evaluation.scoring.folds import assign_folds
+from cdcompare.evaluation.scoring.outcomes import Outcomes
+from cdcompare.evaluation.scoring.quadratic_scores import QuadraticGrid
+from cdcompare.evaluation.scoring.rule import ScoringRule
 from cdcompare.protocol import Estimator
 from cdcompare.sample import Sample
 
