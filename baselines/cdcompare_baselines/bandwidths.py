@@ -41,23 +41,24 @@ def cross_validated_bandwidths(rows: ScaledSample, given: Sequence[float | None]
     free = np.isnan(fixed)
     pilot = np.where(free, reference_bandwidths(rows), fixed) / to_full_size
     coarse = CoarseSample(rows)
-    bandwidths = _search(coarse, pilot, free)
-    if p <= 1 and (free & (bandwidths < _RUNG * coarse.finest)).any():
-        bandwidths = _search(CoarseSample(rows, fineness=2), pilot, free)
+    bandwidths = _search(coarse, pilot, free, pilot, sweeps=min(int(free.sum()), 2))
+    if p <= 1 and (limited := free & (bandwidths < _RUNG * coarse.finest)).any():
+        coarse = CoarseSample(rows, (2 if limited[0] else 1, 2 if limited[-1] else 1))
+        bandwidths = _search(coarse, pilot, free, bandwidths, sweeps=1)
+    if p <= 1:
+        least = np.array([ladder[0] for ladder in _candidates(coarse, pilot)])
+        bandwidths = _kept_faithful(Discrepancy(coarse), bandwidths, free, least)
     bandwidths *= to_full_size
     bandwidths[-1] = max(bandwidths[-1], rows.sample.step)
     return np.where(free, bandwidths, fixed)
 
 
-def _search(coarse: CoarseSample, pilot: Floats, free: Bools) -> Floats:
+def _search(coarse: CoarseSample, pilot: Floats, free: Bools, start: Floats, sweeps: int) -> Floats:
     score, candidates = CrossValidation(coarse, pilot), _candidates(coarse, pilot)
-    bandwidths = pilot.copy()
-    for j in [*np.flatnonzero(free)[::-1]] * min(int(free.sum()), 2):
+    bandwidths = start.copy()
+    for j in [*np.flatnonzero(free)[::-1]] * sweeps:
         bandwidths[j] = _line_search(score, bandwidths, j, candidates[j])
-    if coarse.cells.shape[1] > 1:
-        return bandwidths
-    least = np.array([ladder[0] for ladder in candidates])
-    return _kept_faithful(Discrepancy(coarse), bandwidths, free, least)
+    return bandwidths
 
 
 def _candidates(coarse: CoarseSample, pilot: Floats) -> list[Floats]:

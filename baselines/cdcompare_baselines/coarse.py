@@ -3,8 +3,9 @@
 from functools import lru_cache
 
 import numpy as np
+from scipy import sparse
 
-from cdcompare.arrays import Floats, Ints
+from cdcompare.arrays import Bools, Floats, Ints
 from cdcompare_baselines.risk import at_risk, steadied, uncensored_share
 from cdcompare_baselines.scales import ScaledSample, relative_weights
 from cdcompare_baselines.smoother import Smoother
@@ -25,18 +26,18 @@ class CoarseSample:
         widths: The length of time that each node stands for.
     """
 
-    def __init__(self, rows: ScaledSample, fineness: int = 1) -> None:
+    def __init__(self, rows: ScaledSample, fineness: tuple[int, int] = (1, 1)) -> None:
         self.rows = rows
         self.method = method = rows.method
-        self.spans = np.array([np.ptp(values) or 1.0 for values in rows.x.T])
-        steps = self.spans / (fineness * int(np.clip(12 * rows.y.size**0.2, 32, 96)))
+        self.spans = np.array([(values[-1] - values[0]) or 1.0 for values in rows.ordered[:-1]])
+        steps = self.spans / (fineness[0] * int(np.clip(12 * rows.y.size**0.2, 32, 96)))
         used, cell, self.cells = _cells(rows, steps)
         y, event = rows.y[used], rows.event[used]
         margin = (rows.last - rows.first) / 8
         bounded = rows.start > rows.first - 2 * margin
         low = rows.start if bounded else rows.first - margin
         high = rows.last if rows.closed else rows.last + margin
-        count = fineness * _node_count(*rows.x.shape)
+        count = fineness[1] * _node_count(*rows.x.shape)
         nodes, spacing = np.linspace(low, high, count, retstep=True)
         self.finest = np.append(0.8 * steps * np.logical_not(rows.categorical), 1.2 * spacing)
         self.widths = np.convolve(np.diff(nodes), [0.5, 0.5])[:, None]
@@ -47,13 +48,14 @@ class CoarseSample:
             index += cell
             return index
 
-        def table(index: Ints) -> Floats:
-            counts = np.bincount(index, minlength=count * len(self.cells))
+        def table(index: Ints, weights: Bools | None = None) -> Floats:
+            counts = np.bincount(index, weights, count * len(self.cells))
             return counts.reshape(count, -1).astype(float)
 
         index = locate(y, cell)
-        self.exits, self.events = table(index), table(index[event])
-        self.heaped = table(index[event & np.isin(y, _heaps(y[event]))])
+        self.exits, self.events = table(index), table(index, event)
+        heaps = _heaps(y.compress(event)) if rows.sample.step else y[:0]
+        self.heaped = table(index[event & np.isin(y, heaps)] if heaps.size else index[:0])
         self.sizes = self.exits.sum(axis=0)
         if rows.entries.size:
             starts = np.full(rows.y.size, low)
@@ -61,15 +63,24 @@ class CoarseSample:
             late = starts[used] > low
             self.exits -= table(locate(starts[used][late], cell[late]))
         edges = (method.corrected and bounded, method.corrected and rows.closed)
+        # With a cell for each row, nearly all counts are zero.
+        pack = sparse.csr_array if len(rows.categorical) > 1 else np.asarray
+        self._events, self._exits, self._heaped = map(pack, (self.events, self.exits, self.heaped))
         self.smoother = lru_cache(None)(lambda h: Smoother(nodes, method.kernel, h, edges))
         self._pooled = lru_cache(2)(self._pool)
+        # No cell is nearer than a cell itself, so each factor's largest weight is 1.
         self._factor = lru_cache(2 * len(rows.categorical))(
-            lambda j, h: rows.log_weights(j, self.cells, self.cells, h)
+            lambda j, h: relative_weights(rows.log_weights(j, self.cells, self.cells, h))
         )
 
     def pooled(self, bandwidths: Floats) -> tuple[Floats, Floats, Floats]:
         """The weights between cells, and the weighted events and n·Q as seen from each cell."""
         return self._pooled(tuple(bandwidths[:-1]))
+
+    def pooled_heaps(self, bandwidths: Floats) -> Floats:
+        """The weighted heaped events, as seen from each cell."""
+        heaps: Floats = self._heaped @ self.pooled(bandwidths)[0]
+        return heaps
 
     def estimate(self, bandwidths: Floats) -> Floats:
         """The target at each node and cell."""
@@ -93,12 +104,11 @@ class CoarseSample:
         return exposure
 
     def _pool(self, bandwidths: tuple[float, ...]) -> tuple[Floats, Floats, Floats]:
-        logs = np.zeros((len(self.cells),) * 2)
+        weights = np.ones((len(self.cells),) * 2)
         for j, bandwidth in enumerate(bandwidths):
-            logs += self._factor(j, bandwidth)
-        weights = relative_weights(logs)
-        events = self.events @ weights
-        exposure = self.exposure(events, self.exits @ weights)
+            weights *= self._factor(j, bandwidth)
+        events = self._events @ weights
+        exposure = self.exposure(events, self._exits @ weights)
         if self.rows.steadies:
             exposure = steadied(exposure, self.sizes @ weights)
         return weights, events, np.maximum(exposure, 1)
@@ -107,7 +117,7 @@ class CoarseSample:
 def _node_count(n: int, p: int) -> int:
     if p > 1:
         return 128
-    return 64 * int(np.clip(n**0.2, 2, 6) * (2 - p))
+    return 64 * int(np.clip(n**0.2, 2, 6) * 2 if p == 0 else np.clip(n**0.1, 2, 4))
 
 
 def _cells(rows: ScaledSample, steps: Floats) -> tuple[Ints | slice, Ints, Floats]:
@@ -119,10 +129,10 @@ def _cells(rows: ScaledSample, steps: Floats) -> tuple[Ints | slice, Ints, Float
         used = rows.sample.canonical_order()[np.random.default_rng(0).permutation(n)[:SEARCH_ROWS]]
         return used, np.arange(used.size), rows.x[used]
     x = rows.x[:, 0]
-    cell = _nearest(x, x.min(), 1 if rows.categorical[0] else steps[0])
+    cell = _nearest(x, rows.ordered[0][0], 1 if rows.categorical[0] else steps[0])
     sizes = np.bincount(cell)
     centres = np.bincount(cell, x)[sizes > 0] / sizes[sizes > 0]
-    return slice(None), (np.cumsum(sizes > 0) - 1)[cell], centres[:, None]
+    return slice(None), cell if sizes.all() else (np.cumsum(sizes > 0) - 1)[cell], centres[:, None]
 
 
 def _nearest(values: Floats, origin: float, spacing: float) -> Ints:
@@ -136,7 +146,8 @@ def _nearest(values: Floats, origin: float, spacing: float) -> Ints:
 def _heaps(times: Floats) -> Floats:
     """The times that are shared by far more rows than the distinct times on either side."""
     times = np.sort(times)
-    values = np.unique(times[2:][times[2:] == times[:-2]])
+    thirds = times[2:] == times[:-2]
+    values = times[2:][thirds & np.append(True, ~thirds[:-1])[: thirds.size]]
     first, last = np.searchsorted(times, values), np.searchsorted(times, values, "right")
     before = first - np.searchsorted(times, times[np.maximum(first - 1, 0)])
     after = np.searchsorted(times, times[np.minimum(last, times.size - 1)], "right") - last

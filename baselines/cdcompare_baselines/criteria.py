@@ -45,7 +45,7 @@ class CrossValidation:
         own = peak / exposure[node, cell]
         if coarse.heaped.any():
             # Rows of a heap predict each other no better than at the pilot, or zero would be best.
-            others = np.maximum((coarse.heaped @ weights)[node, cell] - 1, 0)
+            others = np.maximum(coarse.pooled_heaps(bandwidths)[node, cell] - 1, 0)
             heaped = coarse.heaped[node, cell] / events
             own *= 1 + others * heaped * np.maximum(1 - self._pilot_peak[node] / peak, 0)
         total = np.maximum(coarse.sizes @ weights, 2)[cell]

@@ -1,6 +1,7 @@
 """The settings of the three kernel estimators."""
 
 from dataclasses import dataclass
+from functools import partial
 from numbers import Real
 from typing import Any, ClassVar, Literal
 
@@ -58,7 +59,7 @@ class _KernelEstimator:
         sample = usable_rows(sample, name, uses_entry=self._hazard, max_covariates=MAX_COVARIATES)
         given = self._given_bandwidths(sample)
         chosen = np.array([bandwidth is None for bandwidth in given])
-        rows = ScaledSample(sample, _scales(sample, given), self._method)
+        rows = ScaledSample(sample, self._method, partial(_scale, sample, given))
         if self.bandwidth == "reference":
             bandwidths = reference_bandwidths(rows)
         elif chosen.any():
@@ -90,22 +91,16 @@ def _valid(bandwidths: tuple[Any, ...]) -> bool:
     return positive and len(bandwidths) > 0 and bandwidths[-1] != np.inf
 
 
-def _scales(sample: Sample, given: tuple[float | None, ...]) -> tuple[Scale, ...]:
+def _scale(sample: Sample, given: tuple[float | None, ...], j: int, ordered: Floats) -> Scale:
     """A given bandwidth holds everywhere. One chosen from the data widens along long tails."""
-    scales = [
-        Scale.suited_to(values, covariate.high - covariate.low, _LONG_TAILED_X)
-        if bandwidth is None and covariate.levels is None
-        else Scale()
-        for covariate, values, bandwidth in zip(
-            sample.covariates, sample.design.T, given, strict=False
-        )
-    ]
-    return (
-        *scales,
-        Scale.suited_to(sample.y, np.ptp(sample.bulk), _LONG_TAILED_Y)
-        if given[-1] is None
-        else Scale(),
-    )
+    if given[j] is not None:
+        return Scale()
+    if j == len(sample.covariates):
+        return Scale.suited_to(ordered, np.ptp(sample.bulk), _LONG_TAILED_Y)
+    covariate = sample.covariates[j]
+    if covariate.levels is not None:
+        return Scale()
+    return Scale.suited_to(ordered, covariate.high - covariate.low, _LONG_TAILED_X)
 
 
 @dataclass(frozen=True, kw_only=True)

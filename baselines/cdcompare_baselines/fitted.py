@@ -13,7 +13,7 @@ from cdcompare.arrays import Bools, Floats
 from cdcompare.distribution import Curves, Quantity, TabulatedDistribution
 from cdcompare.protocol import Estimator
 from cdcompare.sample import Sample
-from cdcompare_baselines.lattice import refined_lattice
+from cdcompare_baselines.lattice import is_dear, refined_lattice
 from cdcompare_baselines.ratio import Ratio
 from cdcompare_baselines.scales import ScaledSample
 
@@ -87,8 +87,9 @@ class KernelFit(TabulatedDistribution):
     def _tabulates(self, x: Floats) -> bool:
         if x.shape[1] != 1 or self._ratio.rows.categorical[0]:
             return len(self.data.covariates) <= 1
-        # A bootstrap refit is asked once, so a table would rarely pay.
-        return (self.estimator is not None or len(x) > _FEW_ROWS) and self._refined is not None
+        # For a few rows, a large table would not pay, nor any for a refit, which is asked once.
+        direct = len(x) <= _FEW_ROWS and (self.estimator is None or is_dear(self._ratio))
+        return not direct and self._refined is not None
 
     def _refit(self, resample: Sample) -> KernelFit:
         ratio = self._ratio
@@ -96,7 +97,7 @@ class KernelFit(TabulatedDistribution):
         bandwidths = ratio.bandwidths * _UNDERSMOOTHING**powers
         if self._chosen[-1]:
             bandwidths[-1] = max(bandwidths[-1], self.data.step)
-        rows = ScaledSample(resample, ratio.rows.scales, ratio.method)
+        rows = ScaledSample(resample, ratio.method, lambda j, _: ratio.rows.scales[j])
         return KernelFit(Ratio(rows, bandwidths), None, self._chosen)
 
     def _bootstrap(

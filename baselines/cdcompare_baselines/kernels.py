@@ -40,7 +40,9 @@ class Method:
 
 
 def _log_gaussian(u: Floats) -> Floats:
-    return -0.5 * u**2
+    squares = u * u
+    squares *= -0.5
+    return squares
 
 
 def _gaussian(u: Floats) -> Floats:

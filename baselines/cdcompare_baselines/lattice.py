@@ -11,6 +11,7 @@ from cdcompare_baselines.ratio import Ratio
 _TOLERANCE = 1.6e-3
 _MOST_HALVINGS = 14
 _MOST_VALUES = 2_000_000
+_CHEAP_NODES, _CHEAP_VALUES = 32, 30_000
 
 
 def refined_lattice(ratio: Ratio, insist: bool) -> tuple[Floats, Curves] | None:
@@ -18,8 +19,7 @@ def refined_lattice(ratio: Ratio, insist: bool) -> tuple[Floats, Curves] | None:
     if ratio.rows.categorical != [False]:
         return None
     scale, most = ratio.rows.scales[0], _MOST_VALUES // ratio.support.knots.size
-    low, high = scale.forward(np.array(ratio.rows.sample.covariates[0].reach))
-    count = int((high - low) / ratio.bandwidths[0] + 1e-6) + 9
+    low, high, count = _first_lattice(ratio)
     if count > most and not insist:
         return None
     nodes = scale.backward(np.linspace(low, high, count if low < high else 1))
@@ -47,6 +47,18 @@ def refined_lattice(ratio: Ratio, insist: bool) -> tuple[Floats, Curves] | None:
     order = np.argsort(nodes)
     table = np.concatenate(tables)[order]
     return nodes[order], Curves(ratio.support.knots, table[:, 2:], table[:, 0], table[:, 1])
+
+
+def is_dear(ratio: Ratio) -> bool:
+    """Whether the table would cost many times what a grid of x does."""
+    count = _first_lattice(ratio)[2]
+    return count > _CHEAP_NODES and count * ratio.support.knots.size > _CHEAP_VALUES
+
+
+def _first_lattice(ratio: Ratio) -> tuple[float, float, int]:
+    """The scaled ends, and a count that puts the nodes under a bandwidth apart."""
+    low, high = ratio.rows.scales[0].forward(np.array(ratio.rows.sample.covariates[0].reach))
+    return low, high, int((high - low) / ratio.bandwidths[0] + 1e-6) + 9
 
 
 def _halves(left: Floats, middle: Floats, right: Floats, rough: Bools) -> tuple[Floats, Floats]:

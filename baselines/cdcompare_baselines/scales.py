@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
+from operator import iadd
 from typing import Any
 
 import numpy as np
@@ -29,9 +32,9 @@ class Scale:
     quartiles: tuple[float, float] = (0.0, 0.0)
 
     @classmethod
-    def suited_to(cls, values: Floats, span: float, long_tailed: float) -> Scale:
-        """The values' own scale, unless their `span` is `long_tailed` interquartile ranges."""
-        first, median, third = np.sort(values)[np.arange(1, 4) * values.size // 4]
+    def suited_to(cls, ordered: Floats, span: float, long_tailed: float) -> Scale:
+        """The sorted values' own scale, unless their `span` is `long_tailed` interquartile ranges."""
+        first, median, third = ordered[np.arange(1, 4) * ordered.size // 4]
         width = max(2 * min(median - first, third - median), (third - first) / 4)
         short = first == third or span < long_tailed * (third - first) * (1 + 1e-9)
         return cls(median, None if short else width, (first, third))
@@ -60,6 +63,7 @@ class ScaledSample:
     A wild response is moved to the end of the bulk and censored there.
 
     Attributes:
+        ordered: Each scaled column, sorted.
         wild_low: Which rows lay below the bulk.
         entries: The rows that entered late, and `entry_times` when.
         start: The edge before which the sample says nothing; it may be −∞.
@@ -70,7 +74,12 @@ class ScaledSample:
         closed: Whether the data stop at `last` although the target goes on.
     """
 
-    def __init__(self, sample: Sample, scales: tuple[Scale, ...], method: Method) -> None:
+    def __init__(
+        self, sample: Sample, method: Method, scale_for: Callable[[int, Floats], Scale]
+    ) -> None:
+        """`scale_for(j, ordered)` is the scale of column j, given its sorted values."""
+        ordered = [np.sort(values) for values in (*sample.design.T, sample.y)]
+        scales = tuple(scale_for(j, values) for j, values in enumerate(ordered))
         self.sample, self.scales, self.method = sample, scales, method
         self.categorical = [covariate.levels is not None for covariate in sample.covariates]
         self.x = self.scale_design(sample.design)
@@ -80,6 +89,8 @@ class ScaledSample:
         wild = self.wild_low | (sample.y > high)
         self.event: Bools = sample.event & ~wild
         self.y: Floats = forward(np.clip(sample.y, low, high) if wild.any() else sample.y)
+        np.clip(ordered[-1], low, high, out=ordered[-1])
+        self.ordered = [s.forward(values) for s, values in zip(scales, ordered, strict=True)]
         start = sample.lower
         self.entries, self.entry_times = np.empty(0, dtype=np.intp), np.empty(0)
         if sample.risk_start is not None:
@@ -110,10 +121,8 @@ class ScaledSample:
 
     def weights(self, cells: Floats, x: Floats, bandwidths: Floats) -> Floats:
         """The (cells, k) product-kernel weights at each scaled row of x. The largest is 1."""
-        logs = np.zeros((len(cells), len(x)))
-        for j, bandwidth in enumerate(bandwidths[: x.shape[1]]):
-            logs += self.log_weights(j, cells, x, bandwidth)
-        return relative_weights(logs)
+        factors = (self.log_weights(j, cells, x, h) for j, h in enumerate(bandwidths[:-1]))
+        return relative_weights(reduce(iadd, factors) if x.size else np.zeros((len(cells), len(x))))
 
     def log_weights(self, j: int, cells: Floats, x: Floats, bandwidth: float) -> Floats:
         """The log of covariate j's factor in the weights."""

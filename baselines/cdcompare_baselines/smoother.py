@@ -1,12 +1,11 @@
 """Kernel smoothing of masses on an even lattice, with a linear correction at its edges."""
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from cdcompare.arrays import Floats
 from cdcompare_baselines.kernels import Kernel
 
-_BLOCK = 64
+_BLOCK = 32
 # The linear correction may lower a value to this share of the uncorrected one, and no further.
 _LEAST_SHARE = 0.25
 # Gains, against the mass that spills over the edge, at which a spike begins and is certain.
@@ -29,6 +28,12 @@ class Smoother:
         self._offsets = np.arange(-radius, radius + 1) * (spacing / bandwidth)
         self._taps = kernel.density(self._offsets) / bandwidth
         self._level, self._slope = np.ones((nodes.size, 1)), np.zeros((nodes.size, 1))
+        self._plain, self._near = _Filter(self._taps), np.empty(0, np.intp)
+        if any(edges):
+            self._prepare_edges(edges, spacing, radius)
+
+    def _prepare_edges(self, edges: tuple[bool, bool], spacing: float, radius: int) -> None:
+        nodes, self._tilt = self.nodes, _Filter(self._offsets * self._taps)
         index = np.arange(nodes.size)
         distances = np.where(np.reshape(edges, (2, 1)), [index, index[::-1]], 3 * radius)
         # The nodes that the correction changes or reads.
@@ -46,13 +51,13 @@ class Smoother:
         self._widths = np.where((near == 0) | (near == nodes.size - 1), spacing / 2, spacing)
 
     def __call__(self, masses: Floats) -> Floats:
-        rates, near = _correlate(masses, self._taps), self._near
+        rates, near = self._plain(masses), self._near
         if near.size:
             rates[near] = self._corrected(masses[near], rates[near])
         return rates
 
     def _corrected(self, masses: Floats, plain: Floats) -> Floats:
-        tilt = _correlate(masses, self._offsets * self._taps)
+        tilt = self._tilt(masses)
         linear = self._level[self._near] * plain + self._slope[self._near] * tilt
         np.maximum(linear, _LEAST_SHARE * plain, out=linear)
         # The linear kernel inflates a spike on an edge by a third. A gain that no moderate slope
@@ -70,7 +75,7 @@ class Smoother:
         """The variance of the rates, from that of independent masses."""
         factors = self._level**2, 2 * self._level * self._slope, self._slope**2
         terms = [
-            factor * _correlate(variances, self._offsets**power * self._taps**2)
+            factor * _Filter(self._offsets**power * self._taps**2)(variances)
             for power, factor in enumerate(factors)
         ]
         variance: Floats = np.maximum(sum(terms), 0)
@@ -83,28 +88,25 @@ class Smoother:
         return weight
 
 
-def _correlate(values: Floats, taps: Floats) -> Floats:
-    """Σⱼ taps[radius + j] · values[i + j], as a few products of dense blocks.
+class _Filter:
+    """Σⱼ taps[radius + j] · values[i + j], as products with one dense block of the banded matrix.
 
     This is as fast as an FFT, and leaves no rounding noise in the tails, where hazards are ratios.
     """
-    size, k = values.shape
-    radius, blocks = taps.size // 2, -(-size // _BLOCK)
-    reach = min(-(-radius // _BLOCK), blocks - 1)
-    padded = np.zeros((blocks * _BLOCK, k))
-    padded[:size] = values
-    columns = padded.reshape(blocks, _BLOCK, k).transpose(1, 0, 2).reshape(_BLOCK, -1)
-    margin = np.zeros(2 * _BLOCK)
-    band = np.concatenate([margin, taps, margin])
-    windows = sliding_window_view(band, _BLOCK)
 
-    def block(shift: int) -> Floats:
-        last = margin.size + radius + shift * _BLOCK
-        return windows[last : last - _BLOCK : -1].copy()
+    def __init__(self, taps: Floats) -> None:
+        self._radius = taps.size // 2
+        width = taps.size + _BLOCK - 1
+        # Rows that are read one short of their length each start one place later.
+        rows = np.zeros((_BLOCK, width + 1))
+        rows[:, : taps.size] = taps
+        self._band = rows.ravel()[: _BLOCK * width].reshape(_BLOCK, width)
 
-    result = block(0) @ columns
-    for shift in range(1, reach + 1):
-        result[:, : -shift * k] += block(shift) @ columns[:, shift * k :]
-        result[:, shift * k :] += block(-shift) @ columns[:, : -shift * k]
-    unfolded: Floats = result.reshape(_BLOCK, blocks, k).transpose(1, 0, 2).reshape(-1, k)
-    return unfolded[:size]
+    def __call__(self, values: Floats) -> Floats:
+        result, size = np.empty(values.shape), len(values)
+        for first in range(0, size, _BLOCK):
+            origin = first - self._radius
+            low, high = max(origin, 0), min(first + _BLOCK + self._radius, size)
+            band = self._band[: size - first, low - origin : high - origin]
+            np.matmul(band, values[low:high], out=result[first : first + _BLOCK])
+        return result

@@ -1,14 +1,12 @@
 """Events and exits counted by time and by covariate cell: all that a fit keeps of the rows."""
 
-from functools import partial
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
 from cdcompare.arrays import Floats, Ints
+from cdcompare.lookup import blocks, edges_passed
 from cdcompare_baselines.scales import ScaledSample
 
 # Up to this many distinct values, a column is not binned; more for the published η₁.
@@ -19,7 +17,6 @@ _EXTREME_ROWS = 64
 # The largest share of the rows still at risk that one slot may hold. With covariates it grows with
 # the sample, as the risk sets near each x do.
 _SLOT_SHARES = 1e-3, 2e-2
-_CHUNK = 1 << 15
 
 
 class Tally:
@@ -31,115 +28,116 @@ class Tally:
         cells: The scaled covariate rows to which the sample's rows are assigned.
         sizes, wild_low: For each cell, its rows, and those among them that lay below the bulk.
         opens, closes: The first and the last time of each slot.
-        exits: The events and the censorings.
+        exits: The events and the censorings. These and `tied` are counted only if Q varies.
         closing: The part of `events` at the slot's last time, if each is shared between its ends.
         tied, merged: How many events each slot holds, and whether it holds several times.
     """
 
     def __init__(self, rows: ScaledSample, bandwidths: Floats) -> None:
-        times, order = _timeline(rows)
+        times = _timeline(rows)
         bounds = _slot_bounds(times, bandwidths[-1], rows)
         self.opens, self.closes = times[bounds[:-1]], times[bounds[1:] - 1]
-        self.cells = _cells(rows, bandwidths)
-        self._dense = self.opens.size * len(self.cells) < min(32 * times.size, _MOST_DENSE_COUNTS)
-        ends = np.append(np.searchsorted(bounds, np.arange(0, times.size, _CHUNK)), self.opens.size)
-        chunks = [
-            self._count(rows, times, order, bounds[first : last + 1])
-            for first, last in pairwise(np.unique(ends))
-        ]
-        exits, events, closing, tied, sizes = zip(*chunks, strict=True)
-        stack = np.vstack if self._dense else partial(sparse.vstack, format="csr")
-        self.exits, self.events, self.closing = stack(exits), stack(events), stack(closing)
-        self.tied: Ints = np.concatenate(tied)[:, None]
         self.merged = (self.opens < self.closes)[:, None]
-        columns, shares = _membership(rows, self.cells, np.flatnonzero(rows.wild_low))
-        self.wild_low = np.bincount(columns.ravel(), shares.ravel(), len(self.cells))
-        self.sizes: Floats = np.sum(sizes, axis=0) + self.wild_low
+        self.cells = _cells(rows, bandwidths)
+        shape = self.opens.size, len(self.cells)
+        dense = shape[0] * shape[1] < min(32 * times.size, _MOST_DENSE_COUNTS)
+        exits, events, closing = (_Counts(shape, dense) for _ in range(3))
+        self.sizes, self.wild_low = np.zeros((2, shape[1]))
+        tied, spans = np.zeros(shape[0]), np.maximum(self.closes - self.opens, 1e-300)
+        for block in blocks(rows.y.size):
+            y, wild, mass = rows.y[block], rows.wild_low[block], rows.event_weights[block]
+            slot = edges_passed(self.opens[1:], y)
+            columns, shares = _membership(rows, self.cells, block)
+            np.add.at(self.sizes, columns.ravel(), shares.ravel())
+            if wild.any():
+                np.add.at(self.wild_low, columns[:, wild].ravel(), shares[:, wild].ravel())
+                shares *= ~wild
+            index = slot * shape[1] + columns
+            events.add(index, weighted := shares * mass)
+            if self.merged.any():
+                closing.add(index, weighted * ((y - self.opens.take(slot)) / spans.take(slot)))
+            if rows.uses_risk:
+                exits.add(index, shares)
+                tied += np.bincount(slot, mass, shape[0])
+        late = ~rows.wild_low[rows.entries]
+        columns, shares = _membership(rows, self.cells, rows.entries[late])
+        exits.add(
+            edges_passed(self.opens[1:], rows.entry_times[late]) * shape[1] + columns, -shares
+        )
+        self.exits, self.events, self.closing = exits.table(), events.table(), closing.table()
+        self.tied = tied[:, None]
 
-    def _count(
-        self, rows: ScaledSample, times: Floats, order: Ints, bounds: Ints
-    ) -> tuple[Any, Any, Any, Ints, Floats]:
-        """The counts of the slots within `bounds`, which are few enough to stay in cache."""
-        times, index = times[bounds[0] : bounds[-1]], order[bounds[0] : bounds[-1]]
-        bounds, is_exit = bounds - bounds[0], index < rows.y.size
-        index = index.copy()
-        index[~is_exit] = rows.entries[index[~is_exit] - rows.y.size]
-        columns, shares = _membership(rows, self.cells, index)
 
-        def count(mass: NDArray[Any]) -> Any:
-            values = np.repeat(mass, shares.shape[1]) * shares.ravel()
-            starts = (bounds * shares.shape[1]).astype(columns.dtype)
-            shape = (bounds.size - 1, len(self.cells))
-            counts = sparse.csr_array((values, columns.ravel(), starts), shape)
-            if self._dense:
-                return counts.toarray()
-            counts = counts.copy()
-            counts.sum_duplicates()
-            counts.eliminate_zeros()
-            return counts
+class _Counts:
+    """A table that is filled a block at a time, by flat index."""
 
-        mass = rows.event_weights[index] * is_exit
-        opens, lengths = times[bounds[:-1]], np.diff(bounds)
-        spans = np.maximum(times[bounds[1:] - 1] - opens, 1e-300)
-        lateness = (times - np.repeat(opens, lengths)) / np.repeat(spans, lengths)
-        tied = np.add.reduceat(mass > 0, bounds[:-1], dtype=np.intp)
-        exits = count(2.0 * is_exit - 1)
-        sizes = (exits if is_exit.all() else count(is_exit)).sum(axis=0)
-        return exits, count(mass), count(mass * lateness), tied, sizes
+    def __init__(self, shape: tuple[int, int], dense: bool) -> None:
+        self._shape, self._sums = shape, np.zeros(shape[0] * shape[1]) if dense else None
+        self._indices: list[Ints] = [np.empty(0, np.intp)]
+        self._values: list[Floats] = [np.empty(0)]
+
+    def add(self, index: Ints, values: Floats) -> None:
+        if self._sums is not None:
+            np.add.at(self._sums, index.ravel(), values.ravel())
+        else:
+            filled = np.flatnonzero(values != 0)
+            self._indices.append(index.take(filled))
+            self._values.append(values.take(filled))
+
+    def table(self) -> Any:
+        if self._sums is not None:
+            return self._sums.reshape(self._shape)
+        places = [a.astype(np.int32) for a in divmod(np.concatenate(self._indices), self._shape[1])]
+        return sparse.csr_array((np.concatenate(self._values), places), self._shape)
 
 
 def interpolation(values: Floats, nodes: Floats) -> Any:
     """The sparse (values, nodes) matrix of linear interpolation. Its transpose bins linearly."""
     columns, shares = _neighbours(values, nodes)
-    starts = np.arange(0, shares.size + 1, 2, dtype=columns.dtype)
-    return sparse.csr_array((shares.ravel(), columns.ravel(), starts), (values.size, nodes.size))
+    starts = np.arange(0, shares.size + 1, 2)
+    return sparse.csr_array(
+        (shares.T.ravel(), columns.T.ravel(), starts), (values.size, nodes.size)
+    )
 
 
 def _neighbours(values: Floats, nodes: Floats) -> tuple[Ints, Floats]:
-    """For each value, the nodes on either side of it, and the share of each."""
-    values = np.clip(values, nodes[0], nodes[-1])
-    # A table of even steps finds most nodes at once, many times faster than a binary search.
-    steps = values.size // 8 + 1
-    per_step = steps / (nodes[-1] - nodes[0] or 1)
-    lookup = np.searchsorted(nodes[1:], nodes[0] + np.arange(steps + 1) / per_step)
-    left = np.minimum(lookup, nodes.size - 1)[((values - nodes[0]) * per_step).astype(np.intp)]
-    following = np.append(nodes[1:], np.inf)
-    missed = np.flatnonzero(values > following[left])
-    left[missed] = np.searchsorted(nodes[1:], values[missed])
-    share = np.maximum(values - nodes[left], 0) / np.maximum(following - nodes, 1e-300)[left]
-    columns = np.stack([left, np.minimum(left + 1, nodes.size - 1)], axis=1, dtype=np.int32)
-    return columns, np.stack([1 - share, share], axis=1)
+    """The nodes on either side of each value, and the share of each, as (2, values)."""
+    values = values.clip(nodes[0], nodes[-1])
+    columns, shares = np.empty((2, values.size), np.intp), np.empty((2, values.size))
+    columns[0] = left = edges_passed(nodes[1:], values)
+    np.minimum(left + 1, nodes.size - 1, out=columns[1])
+    np.divide(values - nodes.take(left), np.diff(nodes, append=np.inf).take(left), out=shares[1])
+    np.subtract(1, shares[1], out=shares[0])
+    return columns, shares
 
 
-def _timeline(rows: ScaledSample) -> tuple[Floats, Ints]:
-    """The times of the exits and then the late entries, sorted, and where each stood before."""
-    times = np.append(rows.y, rows.entry_times) if rows.entries.size else rows.y
-    order = np.argsort(times)
-    if rows.wild_low.any():
-        order = order[~np.append(rows.wild_low, rows.wild_low[rows.entries])[order]]
-        return times[order], order
-    # On long samples a second sort is quicker than fetching rows from all over memory.
-    return np.sort(times), order
+def _timeline(rows: ScaledSample) -> Floats:
+    """The times of the exits and the late entries, sorted."""
+    exits = rows.ordered[-1][np.count_nonzero(rows.wild_low) :]
+    if not rows.entries.size:
+        return exits
+    return np.sort(np.append(exits, rows.entry_times[~rows.wild_low[rows.entries]]))
 
 
 def _cells(rows: ScaledSample, bandwidths: Floats) -> Floats:
     if rows.x.shape[1] != 1:
         return rows.x if rows.categorical else np.empty((1, 0))
-    nodes = np.unique(rows.x)
-    if nodes.size > _EXACT:
-        spacing = min(bandwidths[0], nodes[-1] - nodes[0]) * 2 / rows.method.kernel.resolution
-        kept = np.append(np.diff(nodes) > spacing / 2, True)
-        kept[np.searchsorted(nodes, _lattice(nodes, spacing))] = True
-        kept[:_EXTREME_ROWS] = kept[-_EXTREME_ROWS:] = True
-        nodes = nodes[kept]
-    return nodes[:, None]
+    values = rows.ordered[0]
+    gaps = np.diff(values, append=np.inf)
+    kept = gaps > 0
+    if np.count_nonzero(kept) > _EXACT:
+        spacing = min(bandwidths[0], values[-1] - values[0]) * 2 / rows.method.kernel.resolution
+        kept[_EXTREME_ROWS:-_EXTREME_ROWS] = gaps[_EXTREME_ROWS:-_EXTREME_ROWS] > spacing / 2
+        kept[np.searchsorted(values, _lattice(values, spacing))] = True
+    return np.unique(values[kept])[:, None]
 
 
-def _membership(rows: ScaledSample, cells: Floats, index: Ints) -> tuple[Ints, Floats]:
-    """For each of these rows, the cells that it belongs to, and its share in each."""
+def _membership(rows: ScaledSample, cells: Floats, part: Ints | slice) -> tuple[Ints, Floats]:
+    """The cells that these rows belong to, and their share in each, with a column for each row."""
     if cells.shape[1] == 1:
-        return _neighbours(rows.x[:, 0][index], cells[:, 0])
-    return index[:, None] * bool(rows.categorical), np.ones((index.size, 1))
+        return _neighbours(rows.x[part, 0], cells[:, 0])
+    index = np.arange(*part.indices(rows.y.size)) if isinstance(part, slice) else part
+    return index[None] * bool(rows.categorical), np.ones((1, index.size))
 
 
 def _lattice(ordered: Floats, spacing: float) -> Floats:

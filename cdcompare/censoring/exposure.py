@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from cdcompare.arrays import Bools, Floats, Ints
-from cdcompare.censoring.kaplan_meier import StepCurve, censoring_survival
+from cdcompare.censoring.kaplan_meier import RiskTable, StepCurve
+from cdcompare.lookup import blocks
 from cdcompare.sample import Sample
 
 _MOST_SPANS = 48
@@ -32,15 +33,14 @@ class Clock:
     jump: Floats
 
     @classmethod
-    def of(cls, sample: Sample) -> Clock:
-        curve = censoring_survival(sample)
-        some = np.flatnonzero(curve.exits > 0)
-        pooled = StepCurve(curve.times[some], curve.exits[some], curve.at_risk[some])
+    def of(cls, table: RiskTable) -> Clock:
+        pooled = table.censoring_curve(True, np.flatnonzero(table.censorings > 0))
         # Without the extra row of Lo's curve, a group's expected count is unbiased.
         jumps, total = pooled.exits / (pooled.at_risk - 1), pooled.exits.sum()
         spans = min(int(np.sqrt(total)), _MOST_SPANS)
-        span = (np.cumsum(pooled.exits) - (pooled.exits + 1) // 2) * spans // max(total, 1)
-        firsts = np.flatnonzero(np.diff(span, prepend=-1) > 0)
+        middles = np.cumsum(pooled.exits) - (pooled.exits + 1) // 2
+        firsts = np.unique(np.searchsorted(middles, np.arange(spans) * total / max(spans, 1)))
+        firsts = firsts[firsts < jumps.size]
         cumulative = np.append(0.0, np.cumsum(jumps))
         edges = cumulative[np.append(firsts, jumps.size)]
         hazard = np.diff(edges)
@@ -52,7 +52,7 @@ class Clock:
 
     def split(self, readings: Floats) -> tuple[Ints, Floats]:
         """The span of each reading, and the share of it passed. A span includes its end."""
-        span = np.maximum(np.ceil(readings).astype(np.intp) - 1, 0)
+        span = (readings * (1 - 1e-15)).astype(np.intp)
         return span, readings - span
 
 
@@ -60,10 +60,12 @@ class Clock:
 class Exposure:
     """When, on the clock, each row is at risk of being censored.
 
+    Its arrays, and the groups given to it, follow the sample's rows in the `order` of their times.
     `passed` counts the pooled curve's times that come before each row's exit or are its censoring.
     """
 
     clock: Clock
+    order: Ints
     censored: Bools
     passed: Ints
     exit: Floats
@@ -71,34 +73,33 @@ class Exposure:
 
     @classmethod
     def of(cls, sample: Sample) -> Exposure:
-        clock, start = Clock.of(sample), sample.risk_start
-        # Sorted queries keep the search in cache.
-        order = np.argsort(sample.y)
-        passed = np.empty(sample.n, np.intp)
-        passed[order] = np.searchsorted(clock.pooled.times, sample.y[order])
-        censored = ~sample.event if start is None else ~sample.event & (start < sample.y)
+        table, start = RiskTable.of(sample), sample.risk_start
+        clock, censored = Clock.of(table), ~table.event
+        passed = table.by_row(np.cumsum(np.append(False, table.censorings[:-1] > 0)))
         passed += censored
-        exit_ = clock.readings[passed]
-        entry = None if start is None else np.minimum(clock(start), exit_)
-        return cls(clock, censored, passed, exit_, entry)
+        exit_ = clock.readings.take(passed)
+        entry = None if start is None else np.minimum(clock(start[table.order]), exit_)
+        return cls(clock, table.order, censored, passed, exit_, entry)
 
     def tables(self, group: Ints, groups: int) -> tuple[Floats, Floats]:
         """The censorings seen, and those that the pooled hazard expects, as (groups, spans)."""
-        shape = groups, self.clock.hazard.size
+        spans = self.clock.hazard.size
 
-        def count(cell: Ints, weights: Floats | None = None) -> Floats:
-            return np.bincount(cell, weights, shape[0] * shape[1]).reshape(shape).astype(float)
+        def seen_and_time(readings: Floats) -> tuple[Floats, Floats]:
+            counts, shares = np.zeros(2 * groups * spans), np.zeros(groups * spans)
+            for block in blocks(group.size):
+                span, share = self.clock.split(readings[block])
+                cell = group[block] * spans + span
+                shares += np.bincount(cell, share, shares.size)
+                counts += np.bincount(2 * cell + self.censored[block], minlength=counts.size)
+            counts = counts.reshape(groups, spans, 2)
+            ended = np.cumsum(counts.sum(axis=2), axis=1)
+            return counts[..., 1], ended[:, -1:] - ended + shares.reshape(groups, spans)
 
-        def time_until(readings: Floats) -> tuple[Ints, Floats]:
-            span, share = self.clock.split(readings)
-            cell = group * shape[1] + span
-            ended = np.cumsum(count(cell), axis=1)
-            return cell, ended[:, -1:] - ended + count(cell, share)
-
-        cell, time = time_until(self.exit)
+        seen, time = seen_and_time(self.exit)
         if self.entry is not None:
-            time = np.maximum(time - time_until(self.entry)[1], 0)
-        return count(cell[self.censored]), time * self.clock.hazard
+            time = np.maximum(time - seen_and_time(self.entry)[1], 0)
+        return seen, time * self.clock.hazard
 
     def accumulate(self, per_span: Floats) -> Floats:
         """For each row, the sum of `per_span` over the spans in which it is at risk."""
@@ -120,11 +121,6 @@ def group_edges(values: Floats, levels: int = 0) -> Floats:
     cuts = np.union1d(cuts, ordered[after])
     edges: Floats = cuts[cuts > ordered[0]]
     return edges
-
-
-def group_of(values: Floats, edges: Floats) -> Ints:
-    """The group of each value."""
-    return np.searchsorted(edges, values, "right")
 
 
 def mid_ranks(sizes: Ints) -> Floats:

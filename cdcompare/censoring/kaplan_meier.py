@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from cdcompare.arrays import Floats, Ints
+from cdcompare.arrays import Bools, Floats, Ints
 
 if TYPE_CHECKING:
     from cdcompare.sample import Sample
@@ -22,7 +23,7 @@ class StepCurve:
     exits: Ints
     at_risk: Ints
 
-    @property
+    @cached_property
     def values(self) -> Floats:
         """The curve at `times`."""
         return np.cumprod(1 - self.exits / np.maximum(self.at_risk, 1))
@@ -45,21 +46,49 @@ class StepCurve:
         return np.where(np.isnan(y), np.nan, steps[np.searchsorted(self.times, y, side)])[()]
 
 
-def _risk_table(sample: Sample) -> tuple[Floats, Ints, Ints, Ints]:
-    """Distinct times, with the events, the censorings and the rows at risk at each."""
-    start = sample.risk_start
-    ever_at_risk = slice(None) if start is None else start < sample.y
-    times, exits = np.unique(sample.y[ever_at_risk], return_counts=True)
-    event_times = np.sort(sample.y[sample.event])
-    events = np.diff(np.searchsorted(event_times, times, "right"), prepend=0)
-    entered = sample.n if start is None else np.searchsorted(np.sort(start[ever_at_risk]), times)
-    return times, events, exits - events, entered - (np.cumsum(exits) - exits)
+@dataclass(frozen=True)
+class RiskTable:
+    """The distinct times, with the events, the censorings and the rows at risk at each.
+
+    `order` lists the rows that are ever at risk, by increasing time, and `event` has their flags.
+    """
+
+    order: Ints
+    event: Bools
+    times: Floats
+    events: Ints
+    censorings: Ints
+    at_risk: Ints
+
+    @classmethod
+    def of(cls, sample: Sample) -> RiskTable:
+        start, order = sample.risk_start, np.argsort(sample.y)
+        if start is not None:
+            order = order[(start < sample.y)[order]]
+        y, event = sample.y.take(order), sample.event.take(order)
+        bounds = np.flatnonzero(np.concatenate([[True], y[1:] > y[:-1], [True]]))
+        firsts = bounds[:-1]
+        times = y.take(firsts)
+        events = np.diff(np.cumsum(np.append(False, event)).take(bounds))
+        entered = y.size if start is None else np.searchsorted(np.sort(start[order]), times)
+        return cls(order, event, times, events, np.diff(bounds) - events, entered - firsts)
+
+    def censoring_curve(self, modified: bool, at: Ints | slice = slice(None)) -> StepCurve:
+        """Ḡ, on the times `at`."""
+        at_risk = self.at_risk[at] - self.events[at] + modified
+        return StepCurve(self.times[at], self.censorings[at], at_risk)
+
+    def by_row(self, values: NDArray[Any]) -> NDArray[Any]:
+        """A value for each time, as one for each of the rows in `order`."""
+        if values.size == self.order.size:
+            return values
+        return np.repeat(values, self.events + self.censorings)
 
 
 def kaplan_meier(sample: Sample) -> StepCurve:
     """The Kaplan–Meier curve of the response, left-truncated if the sample has entry times."""
-    times, events, _, at_risk = _risk_table(sample)
-    return StepCurve(times, events, at_risk)
+    table = RiskTable.of(sample)
+    return StepCurve(table.times, table.events, table.at_risk)
 
 
 def censoring_survival(sample: Sample, *, modified: bool = True) -> StepCurve:
@@ -68,17 +97,15 @@ def censoring_survival(sample: Sample, *, modified: bool = True) -> StepCurve:
     The modification of Lo, Mack and Wang (1989) counts one extra row that outlasts all the others,
     which keeps Ḡ at or above 1/(n + 1). `modified=False` gives the plain product.
     """
-    times, events, censorings, at_risk = _risk_table(sample)
-    return StepCurve(times, censorings, at_risk - events + modified)
+    return RiskTable.of(sample).censoring_curve(modified)
 
 
 def pooled_weights(sample: Sample, *, modified: bool = True) -> Floats:
     """δ/Ḡ(Z−) for each row. They suit censoring that does not depend on the covariates."""
     if not sample.censored:
         return np.ones(sample.n)
-    events = np.flatnonzero(sample.event)
-    # Sorted queries keep the search in cache, which is several times faster on long samples.
-    events = events[np.argsort(sample.y[events])]
+    table = RiskTable.of(sample)
+    before = np.append(1.0, table.censoring_curve(modified).values[:-1])
     weights = np.zeros(sample.n)
-    weights[events] = 1 / censoring_survival(sample, modified=modified).before(sample.y[events])
+    weights[table.order] = table.event / np.maximum(table.by_row(before), 1e-300)
     return weights

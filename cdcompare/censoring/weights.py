@@ -8,8 +8,9 @@ import numpy as np
 
 from cdcompare.arrays import Floats, Ints
 from cdcompare.censoring.dependence import Dependence, Scores
-from cdcompare.censoring.exposure import Clock, group_edges, group_of, mid_ranks
+from cdcompare.censoring.exposure import Clock, group_edges, mid_ranks
 from cdcompare.censoring.kaplan_meier import StepCurve
+from cdcompare.lookup import blocks, edges_passed
 from cdcompare.sample import Sample
 
 _LEVEL = 0.01
@@ -40,7 +41,9 @@ class RiskIndex:
 
     def __call__(self, design: Floats) -> Floats:
         parts = zip(self.steps, self.edges, design.T, strict=True)
-        return sum((steps[group_of(x, edges)] for steps, edges, x in parts), np.zeros(len(design)))
+        return sum(
+            (steps[edges_passed(edges, x)] for steps, edges, x in parts), np.zeros(len(design))
+        )
 
 
 @dataclass(frozen=True)
@@ -57,7 +60,7 @@ class LocalCensoring:
     def survival(self, t: Floats, design: Floats) -> Floats:
         """Ḡ(t | x), right-continuous, for t of shape (k, m) and k encoded covariate rows."""
         values = design[:, 0] if self.index is None else self.index(design)
-        return self.at(self.clock(t), group_of(values, self.edges)[:, None])
+        return self.at(self.clock(t), edges_passed(self.edges, values)[:, None])
 
     def at(self, readings: Floats, group: Ints) -> Floats:
         """Ḡ at readings of the clock, in these groups."""
@@ -93,17 +96,23 @@ def _model_and_weights(sample: Sample) -> tuple[CensoringModel, Floats]:
         return PooledCensoring(never, Dependence()), np.ones(sample.n)
     scores = Scores.of(sample)
     dependence, exposure = scores.test(), scores.exposure
+    model: CensoringModel
     if dependence.p_value > _LEVEL:
-        uncensored = np.append(1.0, exposure.clock.pooled.values)[exposure.passed]
-        return PooledCensoring(exposure.clock.pooled, dependence), sample.event / uncensored
-    model, group = _local_model(sample, scores, dependence)
-    return model, sample.event / model.at(exposure.exit, group)
+        model = PooledCensoring(exposure.clock.pooled, dependence)
+        uncensored = np.append(1.0, model.curve.values).take(exposure.passed)
+    else:
+        model, group = _local_model(sample, scores, dependence)
+        parts = [model.at(exposure.exit[block], group[block]) for block in blocks(group.size)]
+        uncensored = np.concatenate(parts)
+    weights = np.zeros(sample.n)
+    weights[exposure.order] = np.divide(~exposure.censored, uncensored, out=uncensored)
+    return model, weights
 
 
 def _local_model(
     sample: Sample, scores: Scores, dependence: Dependence
 ) -> tuple[LocalCensoring, Ints]:
-    """The model, and each row's group in it."""
+    """The model, and the group of each of the exposure's rows."""
     clock = scores.exposure.clock
     if len(scores.terms) == 1:
         term, index = scores.terms[0], None
@@ -112,7 +121,7 @@ def _local_model(
         index = _risk_index(scores)
         values = index(sample.design)
         edges = group_edges(values)
-        group = group_of(values, edges)
+        group = edges_passed(edges, values).take(scores.exposure.order)
         seen, expected = scores.exposure.tables(group, edges.size + 1)
     sizes = np.bincount(group, minlength=len(seen))
     ordered = index is not None or sample.covariates[0].levels is None

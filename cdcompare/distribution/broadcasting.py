@@ -8,11 +8,9 @@ import numpy as np
 
 from cdcompare.arrays import Floats
 from cdcompare.covariates import Covariate, split_query, within_reach
+from cdcompare.lookup import BLOCK
 
 Formula = Callable[[Floats, Floats], Floats]
-
-# Small enough that a formula's temporaries stay in cache.
-_BLOCK = 1 << 15
 
 
 def evaluate(
@@ -101,13 +99,13 @@ def _group_by_covariate_row(
 def _in_blocks(formula: Formula) -> Formula:
     def blockwise(values: Floats, design: Floats) -> Floats:
         k, m = values.shape
-        rows = max(_BLOCK // m, 1)
+        rows = max(BLOCK // m, 1)
         return np.concatenate(
             [
                 np.concatenate(
                     [
-                        formula(values[i : i + rows, j : j + _BLOCK], design[i : i + rows])
-                        for j in range(0, m, _BLOCK)
+                        formula(values[i : i + rows, j : j + BLOCK], design[i : i + rows])
+                        for j in range(0, m, BLOCK)
                     ],
                     axis=1,
                 )

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cdcompare.arrays import Floats, Ints
+from cdcompare.lookup import edges_passed
 
 
 def cumulative_trapezoid(values: Floats, knots: Floats) -> Floats:
@@ -124,7 +125,7 @@ class Blend:
         last = self.knots_at(np.full(self.row.shape, knots.shape[-1] - 1))
         sought = np.minimum(y, np.nextafter(last, -np.inf))
         if knots.ndim == 1:
-            cell: Ints = np.searchsorted(knots[1:-1], sought, "right")
+            cell: Ints = edges_passed(knots[1:-1], sought)
         else:
             cell = self._last_cell(knots, np.less_equal, sought)
         start = self.knots_at(cell)

@@ -9,6 +9,7 @@ import numpy as np
 from cdcompare.arrays import Floats
 from cdcompare.distribution.base import FittedDistribution
 from cdcompare.distribution.curves import Blend, Curves
+from cdcompare.lookup import edges_passed
 
 
 class TabulatedDistribution(FittedDistribution):
@@ -79,6 +80,6 @@ class TabulatedDistribution(FittedDistribution):
         nodes, curves = self._table
         if nodes.size == 1:
             return Blend(curves, np.zeros((len(x), 1), dtype=np.intp))
-        row = np.searchsorted(nodes[1:-1], x, "right")
+        row = edges_passed(nodes[1:-1], x)
         share = (x - nodes[row]) / (nodes[row + 1] - nodes[row])
         return Blend(curves, row, np.clip(share, 0, 1))

@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from cdcompare.frames.effects import Effects
+from cdcompare.frames.evidence import Posterior
 from cdcompare.frames.frame import Axis, Frame, Placement, Transform, centre_and_spread
-from cdcompare.frames.regression import fit_placements
+from cdcompare.frames.regression import Regression
 from cdcompare.frames.rows import Rows
 
 PILOT_ROWS = 8000
@@ -15,28 +16,49 @@ _FEW_EVENTS = 8
 
 
 def candidate_frames(rows: Rows) -> list[Frame]:
-    """Frames on y, and on log y if y is bounded below: plain, location and location–scale.
+    """Frames on y, and on log y if y is bounded below: plain, location and location–scale."""
+    choice = FrameChoice(rows)
+    return [*choice.plain(), *choice.located, *choice.scaled()]
+
+
+class FrameChoice:
+    """The candidate frames by kind, for an estimator that may not need them all.
 
     Past a few thousand rows they are placed on an evenly thinned sample. An estimator's own terms
     in x mend the small error that this leaves.
     """
-    pilot = rows.thinned(PILOT_ROWS)
-    count = len(rows.covariates)
-    curves = int(np.clip(3.5 * len(rows) ** 0.2, 4, 24)) if count == 1 else 5 if count <= 12 else 3
-    effects = Effects.of(rows.covariates, pilot.design, curves)
-    matrix = effects.matrix(pilot.design)
-    frames = []
-    for scale, transform in _transforms(rows, pilot):
-        response = transform(pilot.y)
-        entry = None if pilot.entry is None else transform(pilot.entry)
-        fits = {"plain": None, **fit_placements(effects, matrix, response, pilot.event, entry)}
-        jacobian = float(np.log(transform.slope(pilot.y[pilot.event])).sum())
-        for kind, fit in fits.items():
-            placement = Placement(effects, fit)
-            axis = _axis(transform, placement, pilot, rows)
-            evidence = None if fit is None else fit.log_evidence + jacobian
-            frames.append(Frame(f"{kind} of {scale}", transform, placement, axis, evidence))
-    return frames
+
+    def __init__(self, rows: Rows) -> None:
+        self._rows, self._pilot = rows, rows.thinned(PILOT_ROWS)
+        pilot, count = self._pilot, len(rows.covariates)
+        curves = min(max(int(3.5 * len(rows) ** 0.2), 4), 24)
+        curves = curves if count == 1 else 5 if count <= 12 else 3
+        self.effects = Effects.of(rows.covariates, pilot.design, curves)
+        terms, event = self.effects.terms(pilot.design), pilot.event.astype(float)
+        self._transforms = dict(_transforms(rows, pilot))
+        self._fits = {}
+        for scale, transform in self._transforms.items():
+            entry = None if pilot.entry is None else transform(pilot.entry)
+            regression = Regression(self.effects, terms, transform(pilot.y), event, entry)
+            self._fits[scale] = regression, regression.fit_location()
+        self.located = [self._frame("location", s, fit) for s, (_, fit) in self._fits.items()]
+
+    def plain(self) -> list[Frame]:
+        """The frames that do not depend on x."""
+        return [self._frame("plain", scale, None) for scale in self._transforms]
+
+    def scaled(self) -> list[Frame]:
+        """The location–scale frames, where the scale seems to vary."""
+        fits = {s: regression.fit_scale(fit) for s, (regression, fit) in self._fits.items()}
+        return [self._frame("location-scale", s, fit) for s, fit in fits.items() if fit]
+
+    def _frame(self, kind: str, scale: str, fit: Posterior | None) -> Frame:
+        transform, placement = self._transforms[scale], Placement(self.effects, fit)
+        evidence, pilot = None, self._pilot
+        if fit is not None:
+            evidence = fit.log_evidence + float(np.log(transform.slope(pilot.y)) @ pilot.event)
+        axis = _axis(transform, placement, pilot, self._rows)
+        return Frame(f"{kind} of {scale}", transform, placement, axis, evidence)
 
 
 def _transforms(rows: Rows, pilot: Rows) -> Iterator[tuple[str, Transform]]:

@@ -33,17 +33,19 @@ def smooth_basis(size: int) -> Floats:
 
 def split_position(t: Floats, points: int) -> tuple[Ints, Floats]:
     """The cell of each t on an even grid of [0, 1], and how far through that cell it lies."""
-    scaled = np.clip(t, 0, 1) * (points - 1)
+    scaled = t.clip(0.0, 1.0) * (points - 1)
     cell = np.minimum(scaled.astype(np.intp), max(points - 2, 0))
-    return cell, scaled - cell
+    scaled -= cell
+    return cell, scaled
 
 
 def interpolate(table: Floats, t: Floats) -> Floats:
     """Rows of a table given on an even grid of [0, 1], at t; constant past the ends."""
     cell, share = split_position(t, len(table))
-    here: Floats = table.take(cell, axis=0)
-    rise: Floats = np.diff(table, axis=0).take(cell, axis=0)
-    return here + share.reshape(share.shape + (1,) * (table.ndim - 1)) * rise
+    values: Floats = (table[1:] - table[:-1]).take(cell, axis=0)
+    values *= share.reshape(share.shape + (1,) * (table.ndim - 1))
+    values += table.take(cell, axis=0)
+    return values
 
 
 @dataclass(frozen=True)
@@ -135,7 +137,13 @@ class Effects:
             interpolate(table, ruler.position(values))
             for ruler, table, values in zip(self.rulers, self.tables, design.T, strict=True)
         ]
-        return np.hstack([np.empty((len(design), 0)), *columns])
+        return columns[0] if len(columns) == 1 else np.hstack([design[:, :0], *columns])
+
+    def terms(self, design: Floats) -> Floats:
+        """The constant and then every function, with a column for each row of `design`."""
+        terms = np.ones((1 + self.owner.size, len(design)))
+        terms[1:] = self.matrix(design).T
+        return terms
 
     def combine(self, coefficients: Floats, design: Floats) -> Floats:
         """`matrix(design) @ coefficients`, without the matrix."""

@@ -101,9 +101,14 @@ class Placement:
         fitted = np.empty(0) if self.regression is None else self.regression.coefficients
         return fitted[1 + self.effects.owner.size :]
 
+    @property
+    def freedom(self) -> float:
+        """The effective number of parameters, counting a location and a scale in any case."""
+        return 2.0 if self.regression is None else float(self.regression.freedom.sum())
+
     def __call__(self, x: Floats) -> tuple[Floats, Floats]:
         """m and s as columns, with one row for each row of x or a single row for them all."""
-        log_scale = np.clip(self._function(self.scale_coefficients, x), -12, 8)
+        log_scale = self._function(self.scale_coefficients, x).clip(-12.0, 8.0)
         unit = 1.0 if self.regression is None else LOGISTIC_SD
         return self._function(self.location_coefficients, x), unit * np.exp(log_scale)
 

@@ -6,9 +6,8 @@ and far safer on heavy tails. Nothing downstream assumes that they are.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -47,64 +46,75 @@ def effect_loadings(
     return loadings
 
 
-def fit_placements(
-    effects: Effects, matrix: Floats, response: Floats, event: Bools, entry: Floats | None
-) -> dict[str, Posterior]:
-    """Fit the location m(x) of a standardised response and, if it seems to vary, its scale s(x).
+def placement_derivatives(
+    terms: Floats,
+    scaled: int,
+    precision: Floats,
+    u: Floats,
+    event: Floats | Bools,
+    pulls: tuple[Floats, Floats],
+    bend: Floats,
+) -> tuple[Floats, Floats]:
+    """The gradient and information for the `terms` of m, and for the first `scaled` in log s.
 
-    The coefficients are m's intercept, m's effects, the intercept of log s, and its effects if any.
+    At residuals u = (T − m) × `precision`, the rows' log-likelihoods rise by `pulls` with m/s and
+    with log s (less the events' Jacobian), and curve by `bend` in u.
     """
-    terms = np.vstack([np.ones(len(matrix)), matrix.T])
-    count, events = matrix.shape[1], float(event.sum())
-    likelihood = _Likelihood(terms, terms[:1], response, event.astype(float), entry)
-    start = np.append(np.zeros(1 + count), -np.log(LOGISTIC_SD))
-    prior = _location_prior(effects, events, noise=1.0)
-    located = maximise_evidence(likelihood, prior, start, tolerance=_TOLERANCE)
-    if (noise := LOGISTIC_SD * np.exp(located.coefficients[-1])) < _SMALL_NOISE / 2:
-        prior = _location_prior(effects, events, noise)
-        located = maximise_evidence(
-            likelihood, prior, located.coefficients, known=located.knobs, tolerance=_TOLERANCE
-        )
-
-    likelihood = replace(likelihood, scaled=terms)
-    start = np.append(located.coefficients, np.zeros(count))
-    gradient, information = likelihood(start)[1]()
-    scores = (gradient**2 / (np.diag(information) + 1e-9))[2 + count :]
-    if np.all(scores < 2.5 + effects.roughness):
-        return {"location": located}
-    prior.add(count, effect_loadings(effects, "scale", events))
-    both = maximise_evidence(likelihood, prior, start, known=located.knobs, tolerance=_TOLERANCE)
-    return {"location": located, "location-scale": both}
-
-
-def _location_prior(effects: Effects, events: float, noise: float) -> Prior:
-    prior = Prior()
-    prior.add(1, base=4.0)
-    prior.add(effects.owner.size, effect_loadings(effects, "location", events, noise))
-    prior.add(1, base=3.0)
-    return prior
+    split, few, mixed = len(terms), terms[:scaled], bend * u
+    information = np.empty((split + scaled,) * 2)
+    information[:split, :split] = terms * (bend * precision**2) @ terms.T
+    information[split:, :split] = few * (mixed * precision) @ terms.T
+    information[:split, split:] = information[split:, :split].T
+    information[split:, split:] = few * (mixed * u + event) @ few.T
+    return np.concatenate([terms @ (pulls[0] * precision), few @ (pulls[1] - event)]), information
 
 
 @dataclass(frozen=True)
-class _Likelihood:
-    """`located` and `scaled` hold the terms of m and of log s, with a column for each row."""
+class Regression:
+    """A standardised response on the `terms` of its effects, of which log s takes `scaled`.
 
-    located: Floats
-    scaled: Floats
+    The coefficients are m's intercept, m's effects, the intercept of log s, and its effects if any.
+    """
+
+    effects: Effects
+    terms: Floats
     response: Floats
     event: Floats
     entry: Floats | None
+    scaled: int = 1
 
-    def __call__(self, theta: Floats) -> tuple[float, Callable[[], tuple[Floats, Floats]]]:
-        split, event = len(self.located), self.event
-        location = theta[:split] @ self.located
-        log_scale = np.clip(theta[split:] @ self.scaled, -12, 8)
+    def fit_location(self) -> Posterior:
+        """The location m(x), with a constant scale."""
+        start = np.append(np.zeros(len(self.terms)), -np.log(LOGISTIC_SD))
+        located = self._maximise(self._prior(noise=1.0), start, {})
+        if (noise := _noise(located)) < 1:
+            located = self._maximise(self._prior(noise), located.coefficients, located.knobs)
+        return located
+
+    def fit_scale(self, located: Posterior) -> Posterior | None:
+        """The location and the scale s(x), or None if a score test finds that s is constant."""
+        count, both = len(self.terms) - 1, replace(self, scaled=len(self.terms))
+        start = np.append(located.coefficients, np.zeros(count))
+        gradient, information = both.likelihood(start)[1]()
+        scores = (gradient**2 / (information.diagonal() + 1e-9))[2 + count :]
+        if np.all(scores < 2.5 + self.effects.roughness):
+            return None
+        prior = self._prior(_noise(located))
+        prior.add(count, effect_loadings(self.effects, "scale", self.event.sum()))
+        return both._maximise(prior, start, located.knobs)
+
+    def likelihood(self, theta: Floats) -> tuple[float, Callable[[], tuple[Floats, Floats]]]:
+        """The log-likelihood, and a function for its gradient and information."""
+        split, event, exits = len(self.terms), self.event, 1 + self.event
+        location = theta[:split] @ self.terms
+        log_scale = theta[split:] @ self.terms[: self.scaled] if self.scaled > 1 else theta[split:]
+        log_scale = log_scale.clip(-12.0, 8.0)
         precision = np.exp(-log_scale)
         u = (self.response - location) * precision
         cumulative, share = _logistic(u)
-        value = event @ (u - log_scale) - (1 + event) @ cumulative
-        pull = (1 + event) * share - event
-        stretch = pull * u - event
+        value = event @ (u - log_scale) - exits @ cumulative
+        pull = exits * share - event
+        stretch = pull * u
         if self.entry is not None:
             u_entry = (self.entry - location) * precision
             before, lost = _logistic(u_entry)
@@ -112,21 +122,32 @@ class _Likelihood:
 
         def derivatives() -> tuple[Floats, Floats]:
             # A floor on the curvature keeps steps short while most rows lie far out in the tails.
-            floor = 0.3 * pull**2 / (1 + np.abs(u))
-            root = np.sqrt(np.maximum((1 + event) * share * (1 - share), floor))
-            jacobian = np.vstack([self.located * (root * precision), self.scaled * (root * u)])
-            information = jacobian @ jacobian.T
-            information[split:, split:] += self._event_information
-            return np.append(self.located @ (pull * precision), self.scaled @ stretch), information
+            bend = np.maximum(exits * share * (1 - share), 0.3 * pull**2 / (1 + np.abs(u)))
+            return placement_derivatives(
+                self.terms, self.scaled, precision, u, event, (pull, stretch), bend
+            )
 
         return float(value), derivatives
 
-    @cached_property
-    def _event_information(self) -> Floats:
-        return self.scaled * self.event @ self.scaled.T
+    def _maximise(self, prior: Prior, start: Floats, known: dict[Hashable, float]) -> Posterior:
+        return maximise_evidence(self.likelihood, prior, start, known=known, tolerance=_TOLERANCE)
+
+    def _prior(self, noise: float) -> Prior:
+        loadings = effect_loadings(self.effects, "location", self.event.sum(), noise)
+        prior = Prior()
+        prior.add(1, base=4.0)
+        prior.add(self.effects.owner.size, loadings)
+        prior.add(1, base=3.0)
+        return prior
+
+
+def _noise(located: Posterior) -> float:
+    """The residual's scale if it is small enough to change the prior, and otherwise 1."""
+    noise = LOGISTIC_SD * float(np.exp(located.coefficients[-1]))
+    return noise if noise < _SMALL_NOISE / 2 else 1.0
 
 
 def _logistic(u: Floats) -> tuple[Floats, Floats]:
     """The logistic law's cumulative hazard, and its cdf (which is also its hazard)."""
-    small = np.exp(-np.abs(u))
-    return np.maximum(u, 0) + np.log1p(small), np.where(u > 0, 1, small) / (1 + small)
+    cumulative = np.maximum(u, 0) + np.log1p(np.exp(-np.abs(u)))
+    return cumulative, np.exp(u - cumulative)

@@ -12,6 +12,7 @@ from cdcompare.frames.effects import split_position
 from cdcompare.frames.evidence import covariance
 from cdcompare.frames.frame import Frame
 from cdcompare.frames.laws import GUMBEL_SD, standard_laws
+from cdcompare.frames.regression import placement_derivatives
 from cdcompare.frames.rows import Rows
 
 _BINS = 64
@@ -37,8 +38,10 @@ class Start:
     def __call__(self, t: Floats) -> tuple[Floats, Floats]:
         """v = F₀(t), and dv/dt."""
         cell, share = _place(t)
-        v = self.cdf.take(cell) + share * np.diff(self.cdf).take(cell)
-        return v, self.pdf.take(cell) + share * np.diff(self.pdf).take(cell)
+        v, density = (
+            a.take(cell) + share * (a[1:] - a[:-1]).take(cell) for a in (self.cdf, self.pdf)
+        )
+        return v, density
 
     def position(self, v: Floats) -> Floats:
         """The inverse of F₀."""
@@ -60,17 +63,14 @@ def fit_start(frame: Frame, t: Floats, rows: Rows) -> Start:
     kept = np.flatnonzero(weights > 0.002 * weights.max())
     weights = weights[kept] / weights[kept].sum()
 
-    z = intercept[kept, None] + slope[kept, None] * _standardised(frame, _GRID)
-    logs = laws.at(np.stack([z, z]), law[kept, None], np.arange(2)[:, None, None])[0]
-    density, survival = np.exp(np.clip(logs, -300, 0))
-    density = (
-        (weights * slope[kept])
-        @ density
-        * np.gradient(_standardised(frame, _GRID), _GRID[1] - _GRID[0])
-    )
+    grid, spacing = _standardised_grid(frame)
+    z = intercept[kept, None] + slope[kept, None] * grid
+    logs = laws.at(z, law[kept, None], np.arange(2)[:, None, None])[0]
+    density, survival = np.exp(logs.clip(-300.0, 0.0))
+    cdf, pdf = 1 - weights @ survival, (weights * slope[kept]) @ density * spacing
     complexity = float(weights @ np.log(weights / prior[kept]))
     law_name = names[kept[weights.argmax()]]
-    return Start(*_broadened(1 - weights @ survival, density, frame, rows), law_name, complexity)
+    return Start(*_broadened(cdf, pdf, frame, log_unit, len(rows)), law_name, complexity)
 
 
 def flat_start(frame: Frame, t: Floats, rows: Rows) -> Start:
@@ -82,21 +82,23 @@ def flat_start(frame: Frame, t: Floats, rows: Rows) -> Start:
     length = high - low + 2 * edge
     cdf = (np.logaddexp(0, rise) - np.logaddexp(0, fall)) * edge / length
     pdf = (expit(rise) - expit(fall)) / length
-    return Start(*_broadened(cdf, pdf, frame, rows), "flat", 1.0)
+    return Start(*_broadened(cdf, pdf, frame, _log_unit(frame, rows), len(rows)), "flat", 1.0)
 
 
-def _broadened(cdf: Floats, pdf: Floats, frame: Frame, rows: Rows) -> tuple[Floats, Floats]:
+def _broadened(
+    cdf: Floats, pdf: Floats, frame: Frame, log_unit: float, n: int
+) -> tuple[Floats, Floats]:
     """With two rows' worth of a broad logistic law added, so that no outcome is impossible."""
     # Any broader on the log scale, and its density would be infinite at zero.
-    z = max(_BROAD_RATE, _log_unit(frame, rows)) * _standardised(frame, _GRID)
-    share, broad = 2 / (len(rows) + 2), expit(z)
-    pdf = (1 - share) * pdf + share * broad * expit(-z) * np.gradient(z, _GRID[1] - _GRID[0])
+    rate, (grid, spacing) = max(_BROAD_RATE, log_unit), _standardised_grid(frame)
+    share, broad = 2 / (n + 2), expit(rate * grid)
+    pdf = (1 - share) * pdf + share * rate * broad * expit(-rate * grid) * spacing
     pdf[[0, -1]] = 0
     return np.clip((1 - share) * cdf + share * broad, 0, 1 - 1e-12), pdf
 
 
-def sharpen(frame: Frame, start: Start, t: Floats, rows: Rows) -> Frame:
-    """The frame after one Newton step under the start's law, given the rows' positions t."""
+def sharpen(frame: Frame, start: Start, t: Floats, rows: Rows, terms: Floats) -> Frame:
+    """The frame after one Newton step under the start, given the rows' positions and terms."""
     regression = frame.placement.regression
     if regression is None:
         return frame
@@ -105,15 +107,12 @@ def sharpen(frame: Frame, start: Start, t: Floats, rows: Rows) -> Frame:
     slopes = (np.diff(logs) / np.diff(u))[:, 1:-1]
     bends = -np.diff(slopes) / np.diff(u)[2:-1]
     cell = np.clip(_place(t)[0] - 1, 0, bends.shape[1] - 1) + bends.shape[1] * ~rows.event
-    pull, root = -slopes[:, :-1].take(cell), np.sqrt(np.maximum(bends.take(cell), 0.1 * rows.event))
-    residual = frame.axis.residual(t)
-    located, scaled = placement_terms(frame, rows.design)
-    moves = np.hstack([located, scaled * residual[:, None]])
-    gradient, split = pull @ moves, located.shape[1]
-    gradient[split:] -= rows.event @ scaled
-    moves *= root[:, None]
-    information = moves.T @ moves
-    information[split:, split:] += scaled.T * rows.event @ scaled
+    pull, bend = -slopes[:, :-1].take(cell), np.maximum(bends.take(cell), 0.1 * rows.event)
+    u, precision = frame.axis.residual(t), 1 / frame.placement(rows.design)[1][:, 0]
+    scaled = frame.placement.scale_coefficients.size
+    gradient, information = placement_derivatives(
+        terms, scaled, precision, u, rows.event, (pull, pull * u), bend
+    )
     ascent = gradient - regression.coefficients / regression.prior_variance
     step = covariance(information, regression.prior_variance) @ ascent
     step /= max(1, 5 * np.sqrt(step @ information @ step / rows.event.sum()))
@@ -123,18 +122,18 @@ def sharpen(frame: Frame, start: Start, t: Floats, rows: Rows) -> Frame:
     return replace(frame, placement=replace(frame.placement, regression=moved))
 
 
-def placement_terms(frame: Frame, x: Floats) -> tuple[Floats, Floats]:
-    """How m/s and log s at each row of x move with their coefficients."""
-    terms = np.column_stack([np.ones(len(x)), frame.placement.effects.matrix(x)])
-    return terms / frame.placement(x)[1], terms[:, : frame.placement.scale_coefficients.size]
-
-
 def _place(t: Floats) -> tuple[Ints, Floats]:
     return split_position((t - _GRID[0]) / (_GRID[-1] - _GRID[0]), _GRID.size)
 
 
 def _standardised(frame: Frame, t: Floats) -> Floats:
-    return (frame.axis.residual(t) - frame.axis.centre) / frame.axis.width
+    return np.sinh(frame.axis.low + frame.axis.span * t)
+
+
+def _standardised_grid(frame: Frame) -> tuple[Floats, Floats]:
+    """The standardised residual on the grid of t, and its slope in t."""
+    grid = _standardised(frame, _GRID)
+    return grid, frame.axis.span * np.sqrt(1 + grid**2)
 
 
 def _log_unit(frame: Frame, rows: Rows) -> float:

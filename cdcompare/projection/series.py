@@ -9,7 +9,7 @@ import numpy as np
 from cdcompare.arrays import Floats
 from cdcompare.frames.evidence import covariance
 from cdcompare.frames.frame import Frame
-from cdcompare.frames.start import Start, placement_terms
+from cdcompare.frames.start import Start
 from cdcompare.projection.averaging import Models, models_for
 from cdcompare.projection.bins import Bins
 from cdcompare.projection.imputation import survivors
@@ -39,9 +39,8 @@ class Series:
     @property
     def freedom(self) -> float:
         """The effective number of parameters, the frame's included."""
-        regression = self.frame.placement.regression
-        placing = 2 if regression is None else regression.freedom.sum()
-        return float(placing + np.sum(self.shrinkage @ self.bins.functions.any(axis=1)))
+        terms = np.sum(self.shrinkage @ self.bins.functions.any(axis=1))
+        return self.frame.placement.freedom + float(terms)
 
     def density(self, y: Floats, x: Floats) -> tuple[Floats, Floats]:
         """The density at each row's increasing values of y, and the mass past the last."""
@@ -103,7 +102,8 @@ class Series:
         by_location = np.stack([fall * jacobian, level])
         by_scale = np.stack([(fall * u - level) * jacobian, level * u])
 
-        located, scaled = placement_terms(self.frame, x)
+        terms = placement.effects.terms(x).T
+        located, scaled = terms / placement(x)[1], terms[:, : placement.scale_coefficients.size]
         split = located.shape[1]
         joint = covariance(placement.regression.information, placement.regression.prior_variance)
         moves = (by_location, located, slice(split)), (by_scale, scaled, slice(split, None))

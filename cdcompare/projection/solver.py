@@ -9,6 +9,7 @@ from functools import lru_cache
 import numpy as np
 
 from cdcompare.arrays import Floats
+from cdcompare.frames.effects import Effects
 from cdcompare.frames.frame import Frame
 from cdcompare.frames.rows import Rows
 from cdcompare.frames.start import Start
@@ -34,9 +35,8 @@ class Problem:
 
     @classmethod
     def of(
-        cls, rows: Rows, frame: Frame, uncensored: Callable[[Floats, Floats], Floats]
+        cls, rows: Rows, effects: Effects, uncensored: Callable[[Floats, Floats], Floats]
     ) -> Problem:
-        effects = frame.placement.effects
         parts = Groups.of(rows, effects).parts()
         space = Space.of(effects, parts, int(1.8 * len(rows) ** 0.22))
         return cls(rows, parts, space, None if rows.event.all() else uncensored)
@@ -51,6 +51,7 @@ class Solver:
         cut_short = problem.uncensored is not None and (1 - top) * n > 3
         terms = int(min(4.5 * n**0.22, 64 if len(rows.covariates) <= 1 else 20))
         self.bins = Bins.of(terms, top if cut_short else 1.0)
+        self._influence = influence(self.bins.functions, self.bins.widths).T
         # Each round reads every tally. Only a few are kept, so memory does not grow with n.
         self._tally = lru_cache(maxsize=8)(self._count)
 
@@ -98,8 +99,7 @@ class Solver:
             completed, variance = tally.completed(ratios * bins.widths)
             counts += phi.T @ completed
             variances += (phi * phi).T @ variance
-        spread = variances @ (influence(bins.functions, bins.widths) ** 2).T
-        return counts @ bins.functions.T, np.sqrt(spread + 1e-12)
+        return counts @ bins.functions.T, np.sqrt(variances @ self._influence**2 + 1e-12)
 
 
 def _backfit(space: Space, sums: Floats, errors: Floats, guess: Floats) -> tuple[Floats, Floats]:

@@ -36,8 +36,8 @@ class Space:
         """The space with the effects up to order `most`."""
         gram = np.zeros((1 + effects.owner.size,) * 2)
         for part in parts:
-            matrix = np.column_stack([np.ones(len(part.sizes)), effects.matrix(part.design)])
-            gram += matrix.T * part.sizes @ matrix
+            terms = effects.terms(part.design)
+            gram += terms * part.sizes @ terms.T
         transforms = [np.eye(1, len(gram)) / np.sqrt(gram[0, 0])]
         blocks: list[Block] = [(slice(0, 1), (0,))]
         for j in range(len(effects.rulers)):

@@ -1,0 +1,110 @@
+"""Which frames get a series: the most promising first, and the rest only while they could help."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from operator import attrgetter
+from typing import NamedTuple
+
+import numpy as np
+
+from cdcompare.arrays import Floats
+from cdcompare.frames.choice import FrameChoice
+from cdcompare.frames.frame import Frame
+from cdcompare.frames.rows import Rows
+from cdcompare.frames.start import Start, fit_start, flat_start, sharpen
+from cdcompare.projection.series import Series
+from cdcompare.projection.solver import Problem, Solver
+
+_COST_OF_A_PARAMETER = 1.3
+_POOR_START = 40
+# In log-likelihood: what the series adds to a start that fits, and how far its rivals may trail.
+_SLIGHT_GAIN, _HOPELESS = 6, 10
+# With fewer events, a start can seem to fit when it does not, and every frame is tried.
+_ENOUGH_EVENTS = 600
+
+_by_score = attrgetter("score")
+
+
+class _Fit(NamedTuple):
+    """A series, its penalised log-likelihood, and the log-likelihood that it adds to its start."""
+
+    series: Series
+    score: float
+    gain: float
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    """A frame with its start, the rows' positions t, and the score that it has with no series."""
+
+    frame: Frame
+    start: Start
+    t: Floats
+    score: float
+
+    @classmethod
+    def of(cls, rows: Rows, frame: Frame) -> _Candidate:
+        t, slope = frame.locate(rows.y[:, None], rows.design)
+        start = fit_start(frame, t[:, 0], rows)
+        score = _start_score(rows, start, t, slope)[1]
+        return cls(frame, start, t[:, 0], score - _COST_OF_A_PARAMETER * frame.placement.freedom)
+
+
+def search_frames(problem: Problem, choice: FrameChoice) -> tuple[list[Series], Floats]:
+    """The series in each frame that was worth a try, and their penalised log-likelihoods.
+
+    Once the best start needs no correction, a frame far behind could at most catch up with it, at
+    the price of more parameters. A location–scale frame then has nothing to add either.
+    """
+    rows, terms = problem.rows, choice.effects.terms(problem.rows.design)
+    fits: list[_Fit] = []
+
+    def ranked(frames: list[Frame]) -> list[_Candidate]:
+        return sorted((_Candidate.of(rows, frame) for frame in frames), key=_by_score, reverse=True)
+
+    def settled() -> bool:
+        return rows.event.sum() >= _ENOUGH_EVENTS and max(fits, key=_by_score).gain < _SLIGHT_GAIN
+
+    first, *others = ranked(choice.located)
+    fits.append(_fit_in_frame(problem, terms, first))
+    if not settled():
+        others = ranked(_improvements(choice)) + others
+    for candidate in others:
+        if not settled() or candidate.score > max(map(_by_score, fits)) - _HOPELESS:
+            fits.append(_fit_in_frame(problem, terms, candidate))
+    if rows.covariates and not settled():
+        fits.append(_fit_in_frame(problem, terms, _Candidate.of(rows, choice.plain()[-1])))
+    return [fit.series for fit in fits], np.array([fit.score for fit in fits])
+
+
+def _improvements(choice: FrameChoice) -> list[Frame]:
+    """The location–scale frames that have more evidence than their location frames."""
+    rivals = {frame.transform: frame.log_evidence or 0.0 for frame in choice.located}
+    return [f for f in choice.scaled() if (f.log_evidence or 0.0) > rivals[f.transform]]
+
+
+def _fit_in_frame(problem: Problem, terms: Floats, candidate: _Candidate) -> _Fit:
+    """The series on a standard law or, if that law needs much correction, perhaps on a flat one."""
+    rows, frame, start, t = problem.rows, candidate.frame, candidate.start, candidate.t
+    fits = [_fit_series(problem, sharpen(frame, start, t, rows, terms), start)]
+    models, z = fits[0].series.block(0)
+    if -models.contrast(z).min() > _POOR_START:
+        fits.append(_fit_series(problem, frame, flat_start(frame, t, rows)))
+    return max(fits, key=_by_score)
+
+
+def _fit_series(problem: Problem, frame: Frame, start: Start) -> _Fit:
+    rows = problem.rows
+    v, score = _start_score(rows, start, *frame.locate(rows.y[:, None], rows.design))
+    solver = Solver(problem, frame, start, v)
+    series = solver.series()
+    gain = solver.gain(series)
+    return _Fit(series, score + gain - _COST_OF_A_PARAMETER * series.freedom, gain)
+
+
+def _start_score(rows: Rows, start: Start, t: Floats, slope: Floats) -> tuple[Floats, float]:
+    """v = F₀(t), and the start's log-likelihood less the cost of choosing it."""
+    v, density = start(t[:, 0])
+    likelihoods = np.where(rows.event, density * slope[:, 0], 1 - v)
+    return v, float(np.log(np.maximum(likelihoods, 1e-300)).sum()) - start.complexity
