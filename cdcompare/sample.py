@@ -23,6 +23,7 @@ from cdcompare.covariates import Covariate, describe
 from cdcompare.spread import bulk_range, rounding_step
 
 _OPEN_MASS = 0.05
+_FINAL_ROWS = 10
 _LAST_ROWS = 1000
 
 
@@ -138,11 +139,13 @@ class Sample:
             return last
         if not self.censored:
             return np.inf
+        # Where follow-up runs out, much mass may remain at some x although little does overall.
+        if self.event[_latest(self.y, _FINAL_ROWS)].mean() < 0.5:
+            return last
         # The curve of the last rows alone lies above the whole one, and mostly settles the matter.
-        if self.n > 10 * _LAST_ROWS:
-            latest = self.take(self.y >= np.partition(self.y, -_LAST_ROWS)[-_LAST_ROWS])
-            if _mass_left(latest) <= _OPEN_MASS:
-                return np.inf
+        long = self.n > 10 * _LAST_ROWS
+        if long and _mass_left(self.take(_latest(self.y, _LAST_ROWS))) <= _OPEN_MASS:
+            return np.inf
         return last if _mass_left(self) > _OPEN_MASS else np.inf
 
     @cached_property
@@ -185,6 +188,13 @@ class Sample:
         if self.dropped:
             parts.append(f"{self.dropped:,} incomplete rows dropped")
         return f"Sample({', '.join(parts)})"
+
+
+def _latest(y: Floats, count: int) -> Bools:
+    """The last `count` rows, and any that are tied with them."""
+    first = max(y.size - count, 0)
+    rows: Bools = y >= np.partition(y, first)[first]
+    return rows
 
 
 def _mass_left(sample: Sample) -> float:

@@ -60,9 +60,10 @@ def study(
         pass
     with ExitStack() as stack:
         chosen = stack.enter_context(connect(scheduler)) if scheduler else workers
-        arguments = read.arguments | ({} if chosen is None else {"workers": chosen})
+        if chosen is not None:
+            read.arguments["workers"] = chosen
         step = stack.enter_context(progress())
-        runs = cdc.study(**arguments, store=folder / "store", progress=step)
+        runs = cdc.study(**read.arguments, store=folder / "store", progress=step)
     metrics = [*read_settings(runs)["metrics"], *(m for m in BAND_METRICS if m in runs), "seconds"]
     summaries = [cdc.summarize(runs, metric, reference=read.reference) for metric in metrics]
     with output_folder(folder, _FILES, overwrite) as scratch:

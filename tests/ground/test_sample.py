@@ -146,6 +146,11 @@ def test_the_horizon_is_finite_while_mass_remains(event, horizon):
     assert Sample(y=np.arange(1, 101), event=event).horizon == horizon
 
 
+def test_the_horizon_is_finite_where_follow_up_runs_out_whatever_the_last_row_is():
+    event = [1] * 990 + [0] * 6 + [1] * 4
+    assert Sample(y=np.arange(1, 1001), event=event).horizon == 1000
+
+
 def test_rare_early_events_are_not_wild():
     y = np.append([20, 150, 160], np.linspace(365, 370, 97))
     assert Sample(y=y, event=y < 365).bulk == (20, 370)
