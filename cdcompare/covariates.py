@@ -16,7 +16,8 @@ from cdcompare.spread import bulk_range
 
 _REACH = 0.25
 _NUMBER = re.compile(r"\s*[-+]?[\d.,]+\s*")
-_MOST_NUMBERED_LEVELS = 12
+# More different numbers than this in a column of text are measurements, not categories.
+MOST_NUMBERED_LEVELS = 12
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,7 @@ def _describe(column: Column) -> tuple[Covariate, Floats]:
 def _refuse_numbers_as_text(name: str, seen: set[Any]) -> None:
     """One stray word makes pandas read a whole column of numbers as text."""
     words = sorted(str(value) for value in seen if not _NUMBER.fullmatch(str(value)))
-    if len(seen) - len(words) > max(_MOST_NUMBERED_LEVELS, len(words)):
+    if len(seen) - len(words) > max(MOST_NUMBERED_LEVELS, len(words)):
         raise ValueError(
             f"{name!r} holds numbers as text{f', beside {words[0]!r}' if words else ''}. "
             "Convert it with pandas.to_numeric or, for categories, with pandas.Categorical."

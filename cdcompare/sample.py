@@ -23,7 +23,7 @@ from cdcompare.covariates import Covariate, describe
 from cdcompare.spread import bulk_range, rounding_step
 
 _OPEN_MASS = 0.05
-_FINAL_ROWS = 10
+_FINAL_ROWS = 20
 _LAST_ROWS = 1000
 
 
@@ -140,7 +140,7 @@ class Sample:
         if not self.censored:
             return np.inf
         # Where follow-up runs out, much mass may remain at some x although little does overall.
-        if self.event[_latest(self.y, _FINAL_ROWS)].mean() < 0.5:
+        if np.mean(~self.event[_latest(self.y, _FINAL_ROWS)]) >= 1 / 3:
             return last
         # The curve of the last rows alone lies above the whole one, and mostly settles the matter.
         long = self.n > 10 * _LAST_ROWS

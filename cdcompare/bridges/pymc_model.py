@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from cdcompare.bridges.posterior import PosteriorDistribution
 from cdcompare.distribution import FittedDistribution
+from cdcompare.evaluation.user_fits import accepts
 from cdcompare.protocol import usable_rows
 from cdcompare.sample import Sample
 
@@ -29,6 +30,13 @@ class PyMCModel:
 
     build: Callable[[Sample, Any], object]
     sample_kwargs: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if not callable(self.build) or not accepts(self.build, 2):
+            raise ValueError(
+                "PyMCModel takes a function build(data, x) that declares the model, so that it can "
+                "be refitted. For draws that you already have, use from_posterior."
+            )
 
     def fit(self, sample: Sample, /) -> PosteriorDistribution:
         from cdcompare.bridges.pymc_regression import Regression, check_row_by_row

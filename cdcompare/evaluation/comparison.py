@@ -6,16 +6,16 @@ import numpy as np
 import xarray as xr
 
 from cdcompare.arrays import Floats
-from cdcompare.distribution import FittedDistribution, Quantity
+from cdcompare.distribution import FittedDistribution
 from cdcompare.distribution.base import check_level
 from cdcompare.distribution.bootstrap import refuse_oversized_bootstrap
 from cdcompare.evaluation import grids
 from cdcompare.evaluation.fitting import default_models, fit_models, require_sample
 from cdcompare.evaluation.metadata import describe_sample, stamp, storable_name
 from cdcompare.evaluation.models import Models, label_models
+from cdcompare.evaluation.quantities import QUANTITIES
 from cdcompare.sample import Sample
 
-QUANTITIES: dict[str, Quantity] = {"density": "pdf", "survival": "sf", "hazard": "hazard"}
 _BAND_NAMES = {"lower", "upper", "band_kind", "quantity"}
 
 

@@ -22,6 +22,8 @@ def fit_models(data: Sample, models: Models = None) -> dict[str, FittedDistribut
     """
     fits = {}
     for label, model in label_models(default_models(data) if models is None else models).items():
+        if isinstance(model, FittedDistribution):
+            _refuse_other_covariate(label, model.data, data)
         try:
             fits[label] = model if isinstance(model, FittedDistribution) else model.fit(data)
         except Exception as error:
@@ -37,4 +39,14 @@ def require_sample(data: Any) -> None:
         raise ValueError(
             f"data must be a Sample, not a {type(data).__name__}. "
             "Make one with Sample(x=…, y=…) or read_table(table, x=…, y=…)."
+        )
+
+
+def _refuse_other_covariate(label: str, fitted: Sample, data: Sample) -> None:
+    """A lone covariate is passed without its name, so a fit would take it for its own."""
+    names = [covariate.name for covariate in (*fitted.covariates, *data.covariates)]
+    if len(fitted.covariates) == len(data.covariates) == 1 and len({*names} - {"x"}) > 1:
+        raise ValueError(
+            f"The fit {label!r} is conditional on {names[0]!r}, and the sample on {names[1]!r}. "
+            "Give its estimator, or a fit to this sample."
         )

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from cdcompare.columns import fold_word
+from cdcompare.covariates import MOST_NUMBERED_LEVELS
 
 TEXT = pd.StringDtype("pyarrow")
 # "None" is not among them: it is a common name for a category.
@@ -77,13 +78,15 @@ class CellReader:
         return numbers.mask(numbers.isin(codes)) if self.missing else numbers
 
     def looks_numeric(self, column: pd.Series) -> bool:
-        """Whether most cells are numbers, perhaps with a unit typed beside them."""
+        """Whether most cells, or most of many different ones, are numbers, perhaps with a unit."""
         if column.dtype.kind not in "OU":
             return True
         some = self.text(column.iloc[:: len(column) // 1000 + 1]).dropna()
         some = some if len(some) else self.text(column).dropna()
         pattern = f"({_AMOUNT}|{_number_pattern('.')}|{_number_pattern(',')})"
-        return bool(2 * some.str.fullmatch(pattern).sum() >= len(some))
+        numbers = some[some.str.fullmatch(pattern)]
+        varied = numbers.nunique() > max(MOST_NUMBERED_LEVELS, some.nunique() / 2)
+        return bool(varied or 2 * len(numbers) >= len(some))
 
     def words(self, column: pd.Series) -> pd.Series:
         """The cells as categories. A pandas categorical keeps the order of its own."""

@@ -164,8 +164,10 @@ def _status(column: pd.Series, event_value: Any, cells: CellReader) -> tuple[pd.
     codes = as_list(event_value)
     if column.dtype.kind != "b" and cells.looks_numeric(column):
         numbers = cells.numbers(column)
-        whole = numbers.dropna().abs().lt(2**53).all() and numbers.dropna().mod(1).eq(0).all()
-        status = numbers.astype("Int64") if whole else numbers
+        odd = numbers.abs().ge(2**53) | numbers.mod(1).gt(0)
+        if not odd.iloc[:-1].any():
+            refuse_cells(numbers, odd, "ends with no code", "If that row holds means, delete it.")
+        status = numbers if odd.any() else numbers.astype("Int64")
         codes = [_as_number(code) for code in codes]
     else:
         status = cells.status_words(column)

@@ -9,7 +9,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from cdcompare.arrays import Floats
-from cdcompare.evaluation.comparison import QUANTITIES
+from cdcompare.evaluation.quantities import QUANTITIES
 from cdcompare.plots.style import legend_below, name_axes, name_ticks, number
 from cdcompare.registry import suggest
 

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from matplotlib.ticker import MaxNLocator
 
 from cdcompare.arrays import Floats
 from cdcompare.evaluation.comparison import compare
+from cdcompare.evaluation.grids import round_values
 from cdcompare.evaluation.metadata import read_settings
 from cdcompare.limits import MAX_LEVELS
 from cdcompare.plots import grid
@@ -85,8 +85,8 @@ def _round_times(analysis: Analysis) -> Floats:
     first, last = analysis.estimates["y"].values[[0, -1]]
     end = float(np.quantile(analysis.data.y, 0.9))
     end = end if first < end < last else last
-    ticks: Floats = np.array(MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(first, end), float)
-    return ticks.compress((ticks > first) & (ticks <= last))[:5]
+    ticks = round_values(first, end)
+    return ticks.compress(ticks > first)[:5]
 
 
 def _with_band(share: float, lower: float, upper: float) -> str:

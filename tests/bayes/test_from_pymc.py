@@ -140,3 +140,8 @@ def test_a_law_without_a_logcdf_is_integrated():
 def test_a_model_that_would_give_a_wrong_density_is_refused(fit, build, message):
     with pytest.raises(ValueError, match=message):
         cdc.PyMCModel(build, TOKEN).fit(fit.data.take(np.arange(20)))
+
+
+def test_a_model_that_is_already_built_is_refused_with_the_mend():
+    with pytest.raises(ValueError, match=r"build\(data, x\).*from_posterior"):
+        cdc.PyMCModel(pm.Model())

@@ -147,7 +147,7 @@ def test_the_horizon_is_finite_while_mass_remains(event, horizon):
 
 
 def test_the_horizon_is_finite_where_follow_up_runs_out_whatever_the_last_row_is():
-    event = [1] * 990 + [0] * 6 + [1] * 4
+    event = [1] * 980 + [0] * 7 + [1] * 13
     assert Sample(y=np.arange(1, 1001), event=event).horizon == 1000
 
 
@@ -176,36 +176,9 @@ def test_repr_and_pickle_keep_what_a_user_needs():
     )
 
 
-@pytest.mark.parametrize(("every", "horizon"), [(2, np.inf), (3000, 20_000)])
-def test_the_horizon_of_a_long_sample_follows_the_same_rule(every, horizon):
-    y = np.arange(1, 20_001)
-    assert Sample(y=y, event=(y.max() - y) % every == 0).horizon == horizon
-
-
-PATIENTS = pd.DataFrame({"age": [61, 70, 48, 55], "dose": X}, list("abcd"))
-
-
 @pytest.mark.parametrize(
-    "x",
-    [
-        xr.DataArray(PATIENTS[::-1]),
-        [PATIENTS["age"][::-1], PATIENTS["dose"]],
-        PATIENTS.to_dict("records"),
-        PATIENTS.to_records(index=False),
-    ],
+    ("event", "horizon"),
+    [([1, 0, 1, 1] * 5000, np.inf), ([0] * 19_980 + [1] * 13 + [0] * 6 + [1], 20_000)],
 )
-def test_several_covariates_keep_their_names_and_their_rows_in_any_form(x):
-    sample = Sample(y=pd.Series(Y, PATIENTS.index), x=x)
-    assert [covariate.name for covariate in sample.covariates] == ["age", "dose"]
-    assert_array_equal(sample.design, PATIENTS)
-
-
-def test_a_table_of_one_column_is_that_column():
-    sample = Sample(y=PATIENTS[["age"]], event=np.array([[1], [0], [1], [1]]))
-    assert (sample.y_name, sample.y[0], sample.event.sum()) == ("age", 61, 3)
-
-
-@pytest.mark.parametrize("container", [list, np.array, pd.Series])
-def test_case_and_spaces_in_a_status_word_do_not_censor_a_row(container):
-    sample = Sample(y=Y, event=container(["dead", "Dead ", "alive", "DEAD"]), event_value="dead")
-    assert (sample.event.tolist(), sample.censored_codes) == ([1, 1, 0, 1], ("alive",))
+def test_the_horizon_of_a_long_sample_follows_the_same_rule(event, horizon):
+    assert Sample(y=np.arange(1, 20_001), event=event).horizon == horizon

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import stats
 
 from cdcompare.arrays import Floats
+from cdcompare.evaluation.simulation.laws import Member
 from cdcompare.evaluation.simulation.scenario import Scenario
 from cdcompare.registry import suggest
 
@@ -27,7 +28,7 @@ class _Bathtub:
 
 
 def _linear_normal(x: Floats) -> Any:
-    return stats.norm(2 * x + 5)
+    return Member(stats.norm, 2 * x + 5)
 
 
 def _weibull(x: Floats) -> Any:
@@ -54,13 +55,16 @@ def _non_proportional(x: dict[str, Any]) -> Any:
 
 _PAPER: dict[str, dict[str, Any]] = {
     "example1": {"law": _linear_normal, "y_range": (3, 9.5)},
-    "example2": {"law": lambda x: stats.gamma(4, 2 * x + 5), "y_range": (4, 15)},
+    "example2": {"law": lambda x: Member(stats.gamma, 4, 2 * x + 5), "y_range": (4, 15)},
     "example3": {
-        "law": lambda x: stats.gamma(4, 2 * x**2 + 5, np.sqrt(1.3 - np.abs(x))),
+        "law": lambda x: Member(stats.gamma, 4, 2 * x**2 + 5, np.sqrt(1.3 - np.abs(x))),
         "y_range": (6, 14),
     },
     "example4": {
-        "law": lambda x: [(0.5, stats.norm(8 - 4 * x)), (0.5, stats.norm(8 + 4 * x))],
+        "law": lambda x: [
+            (0.5, Member(stats.norm, 8 - 4 * x)),
+            (0.5, Member(stats.norm, 8 + 4 * x)),
+        ],
         "y_range": (2, 14),
     },
 }

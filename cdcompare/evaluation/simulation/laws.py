@@ -39,6 +39,22 @@ def covariate_quantiles(covariate: Any, levels: Floats) -> Any:
     return ask(covariate, "ppf", levels)
 
 
+class Member:
+    """`family(*parameters)` for a scipy.stats family, whose own freezing costs more than a draw."""
+
+    def __init__(self, family: Any, *parameters: Any) -> None:
+        self.family, self.parameters = family, parameters
+
+    def pdf(self, y: Any) -> Any:
+        return self.family.pdf(y, *self.parameters)
+
+    def sf(self, y: Any) -> Any:
+        return self.family.sf(y, *self.parameters)
+
+    def ppf(self, q: Any) -> Any:
+        return self.family.ppf(q, *self.parameters)
+
+
 class Mixture:
     """A distribution, or a list of (weight, distribution) pairs, with a share that never fails."""
 

@@ -8,11 +8,10 @@ import numpy as np
 
 from cdcompare.arrays import Bools, Floats
 from cdcompare.covariates import split_query
-from cdcompare.distribution import FittedDistribution, Quantity
+from cdcompare.distribution import FittedDistribution
+from cdcompare.evaluation.quantities import QUANTITIES
 from cdcompare.evaluation.simulation.truth import Truth, tabulate
 from cdcompare.sample import Sample
-
-CURVES: dict[str, Quantity] = {"density": "pdf", "survival": "sf", "hazard": "hazard"}
 
 # Rows are independent, so the first few hundred give the empirical norm without bias.
 _EMPIRICAL_ROWS = 500
@@ -71,7 +70,7 @@ class Estimate:
 
     def error(self, curve: str) -> Floats:
         """The estimate less the truth. For the hazard, it is NaN where few rows are at risk."""
-        error: Floats = getattr(self, curve) - self.truth.curves[CURVES[curve]]
+        error: Floats = getattr(self, curve) - self.truth.curves[QUANTITIES[curve]]
         return np.where(self.truth.followed, error, np.nan) if curve == "hazard" else error
 
     def ise(self, curve: str = "density") -> float:
@@ -99,8 +98,8 @@ class Estimate:
         """For each curve, the share of central cells whose band holds the truth, and its width."""
         truth, found = self.truth, {}
         y = np.broadcast_to(truth.y, truth.followed.shape).T
-        bands = self.fit.intervals(list(CURVES.values()), y, self.x, level, seed=seed)
-        for curve, quantity in CURVES.items():
+        bands = self.fit.intervals(list(QUANTITIES.values()), y, self.x, level, seed=seed)
+        for curve, quantity in QUANTITIES.items():
             lower, upper = (end.T[truth.central] for end in bands[quantity])
             true, widths = truth.curves[quantity][truth.central], upper - lower
             found[f"{curve}_coverage"] = _mean((lower <= true) & (true <= upper))
@@ -128,7 +127,9 @@ METRICS: dict[str, Callable[[Estimate], float]] = {
     "survival_ise": lambda estimate: estimate.ise("survival"),
     "hazard_ise": lambda estimate: estimate.ise("hazard"),
 }
-BAND_METRICS = tuple(f"{curve}_{kind}" for kind in ("coverage", "band_width") for curve in CURVES)
+BAND_METRICS = tuple(
+    f"{curve}_{kind}" for kind in ("coverage", "band_width") for curve in QUANTITIES
+)
 
 
 def pointwise_curves(metrics: Sequence[str]) -> list[str]:
