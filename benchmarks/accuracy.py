@@ -1,6 +1,6 @@
 """Errors and band coverage on the simulated designs, beside the peers on the same samples.
 
-Usage: python benchmarks/accuracy.py [--replicates 4] [--sizes 200 2000] [--no-peers]
+Usage: python benchmarks/accuracy.py [--replicates 3] [--sizes 200 2000] [--no-peers]
 """
 
 import argparse
@@ -75,7 +75,7 @@ def report(results):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--replicates", type=int, default=4)
+    parser.add_argument("--replicates", type=int, default=3)
     parser.add_argument("--sizes", type=int, nargs="+", default=[200, 2000])
     parser.add_argument("--no-peers", action="store_true")
     parser.add_argument("--workers", type=int, default=-1)

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 PACKAGES = {"hare": "polspline", "gss": "gss", "np": "np", "muhaz": "muhaz"}
+_PATIENCE = 60
 
 
 @cache
@@ -50,7 +51,10 @@ class RFit:
 
     def _call(self, action):
         command = ["Rscript", Path(__file__).with_name("peers.R"), self._peer, action, self._folder]
-        done = subprocess.run(command, capture_output=True, text=True)
+        try:
+            done = subprocess.run(command, capture_output=True, text=True, timeout=_PATIENCE)
+        except subprocess.TimeoutExpired:
+            raise RuntimeError(f"{self._peer} took over {_PATIENCE} seconds.") from None
         if done.returncode:
             raise RuntimeError(f"{self._peer} failed: {done.stderr}")
         self.seconds += float((self._folder / "seconds.txt").read_text())

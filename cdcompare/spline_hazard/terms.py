@@ -42,7 +42,7 @@ class LogHazard:
 
     def columns(self, x: Floats) -> list[Floats]:
         """Each term's functions of x, with a column for each row of x."""
-        matrix = np.vstack([np.ones(len(x)), self.frame.placement.effects.matrix(x).T])
+        matrix = self.frame.placement.effects.terms(x)
         scale = self.frame.placement(x)[1].T
         return [matrix[term.columns] / (scale if term.per_scale else 1) for term in self.terms]
 
