@@ -1,7 +1,6 @@
 """Turn the lists, arrays, Series and tables that users pass into aligned, checked columns."""
 
 import sys
-import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -62,11 +61,6 @@ def as_list(given: Any) -> list[Any]:
     if given is None:
         return []
     return list(given) if np.iterable(given) and not isinstance(given, str | bytes) else [given]
-
-
-def fold_word(word: Any) -> str:
-    """The form in which two spellings of a status word are equal."""
-    return " ".join(unicodedata.normalize("NFKC", str(word)).split()).casefold().rstrip(".")
 
 
 def as_table(source: Any) -> Any:

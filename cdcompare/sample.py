@@ -1,26 +1,18 @@
 """The validated data that every estimator takes."""
 
 import copy
-from collections import Counter
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cdcompare.arrays import Bools, Floats
+from cdcompare.arrays import Bools, Floats, Ints
 from cdcompare.censoring.kaplan_meier import kaplan_meier
-from cdcompare.columns import (
-    Column,
-    align,
-    as_list,
-    complete_rows,
-    fold_word,
-    read_column,
-    read_columns,
-)
+from cdcompare.columns import Column, align, complete_rows, read_column, read_columns
 from cdcompare.covariates import Covariate, describe
 from cdcompare.spread import bulk_range, rounding_step
+from cdcompare.status import event_flags
 
 _OPEN_MASS = 0.05
 _FINAL_ROWS = 20
@@ -84,7 +76,7 @@ class Sample:
             raise ValueError(f"Too few rows: {self.n}{lost}. A sample needs at least 2.")
         self.event, self.censored_codes = np.ones(self.n, dtype=bool), ()
         if event is not None:
-            self.event, self.censored_codes = _event_flags(outcome["event"], event_value)
+            self.event, self.censored_codes = event_flags(outcome["event"], event_value)
         self.lower = _lower_bound(response, self.y, lower, timed=event is not None)
         self.entry = None if entry is None else _entry_times(outcome["entry"], self)
         self.covariates, encoded = describe(kept[len(given) :])
@@ -121,7 +113,7 @@ class Sample:
     @cached_property
     def step(self) -> float:
         """The step to which event times are rounded, or 0. Nothing should smooth finer."""
-        times = self.y[self.event]
+        times = self.y.compress(self.event)
         return rounding_step(times if times.min() < times.max() else self.y)
 
     @cached_property
@@ -139,12 +131,12 @@ class Sample:
             return last
         if not self.censored:
             return np.inf
+        latest = _latest(self.y, _LAST_ROWS)
         # Where follow-up runs out, much mass may remain at some x although little does overall.
-        if np.mean(~self.event[_latest(self.y, _FINAL_ROWS)]) >= 1 / 3:
+        if np.mean(~self.event[latest[_latest(self.y[latest], _FINAL_ROWS)]]) >= 1 / 3:
             return last
         # The curve of the last rows alone lies above the whole one, and mostly settles the matter.
-        long = self.n > 10 * _LAST_ROWS
-        if long and _mass_left(self.take(_latest(self.y, _LAST_ROWS))) <= _OPEN_MASS:
+        if self.n > 10 * _LAST_ROWS and _mass_left(self.take(latest)) <= _OPEN_MASS:
             return np.inf
         return last if _mass_left(self) > _OPEN_MASS else np.inf
 
@@ -190,62 +182,16 @@ class Sample:
         return f"Sample({', '.join(parts)})"
 
 
-def _latest(y: Floats, count: int) -> Bools:
+def _latest(y: Floats, count: int) -> Ints:
     """The last `count` rows, and any that are tied with them."""
     first = max(y.size - count, 0)
-    rows: Bools = y >= np.partition(y, first)[first]
-    return rows
+    return np.flatnonzero(y >= np.partition(y, first)[first])
 
 
 def _mass_left(sample: Sample) -> float:
     """Kaplan–Meier after a last event, given one more row. Without it the curve is always 0."""
     curve = kaplan_meier(sample)
     return float(curve.before(curve.times[-1]) / (curve.at_risk[-1] + 1))
-
-
-def _event_flags(status: Column, event_value: Any) -> tuple[Bools, tuple[Any, ...]]:
-    values = status.values
-    if event_value is None:
-        flags = np.asarray(values == 1)
-        if not (flags | (values == 0)).all():
-            raise ValueError(
-                f"The status {status.name!r} is not 0/1: its codes are {_tally(status)}. "
-                "Name the code that means an event with event_value=…."
-            )
-        censored_codes = ()
-    else:
-        seen = set(values.tolist()) if values.dtype.kind == "O" else set(np.unique(values).tolist())
-        flags, censored = np.zeros(values.size, dtype=bool), set(seen)
-        for code in as_list(event_value):
-            spellings = {s for s in seen if s == code or fold_word(s) == fold_word(code)}
-            if not spellings:
-                raise ValueError(
-                    f"No events: {status.name!r} never equals the event_value "
-                    f"{code!r}. Its codes are {_tally(status)}."
-                )
-            for spelling in spellings:
-                flags |= values == spelling
-            censored -= spellings
-        censored_codes = tuple(sorted(map(_plain_code, censored), key=str))
-    if not flags.any():
-        raise ValueError(
-            f"No events: {status.name!r} marks every row as censored. Code events as 1 or True."
-        )
-    return flags, censored_codes
-
-
-def _plain_code(code: Any) -> Any:
-    """A code as it was typed: a gap in its column turns 1 into 1.0."""
-    return int(code) if isinstance(code, float) and code.is_integer() else code
-
-
-def _tally(status: Column, most: int = 12) -> str:
-    counts = Counter(status.values.tolist())
-    listed = ", ".join(
-        f"{_plain_code(code)!r} ({count} row{'s' * (count > 1)})"
-        for code, count in sorted(counts.most_common(most), key=lambda pair: str(pair[0]))
-    )
-    return listed if len(counts) <= most else f"{listed} and {len(counts) - most} more"
 
 
 def _lower_bound(response: Column, y: Floats, lower: float | None, timed: bool) -> float:

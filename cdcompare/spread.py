@@ -7,6 +7,8 @@ from cdcompare.arrays import Floats
 _FENCE = 10
 _MODE_VALUES = 10
 _MODE_SHARE = 0.02
+# Millions of continuous values hold a few ties that are not rounding.
+_CHANCE_TIES = 1e-4
 
 
 def bulk_range(values: Floats) -> tuple[float, float]:
@@ -40,9 +42,11 @@ def rounding_step(values: Floats) -> float:
     ordered = np.sort(values)
     gaps = np.diff(ordered)
     # Sums and unit changes leave equal times a few bits apart.
-    breaks = np.flatnonzero(gaps > 1e-13 * np.abs(ordered[1:]))
-    if breaks.size in (0, gaps.size):
+    distinct = gaps > 1e-13 * np.abs(ordered[1:])
+    ties = gaps.size - np.count_nonzero(distinct)
+    if ties <= _CHANCE_TIES * gaps.size or ties == gaps.size:
         return 0.0
+    breaks = np.flatnonzero(distinct)
     gaps = gaps[breaks]
     nearest = np.minimum(np.append(gaps, np.inf), np.append(np.inf, gaps))
     counts = np.diff(breaks, prepend=-1, append=ordered.size - 1)

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cdcompare.columns import fold_word
 from cdcompare.covariates import MOST_NUMBERED_LEVELS
+from cdcompare.status import fold_word
 
 TEXT = pd.StringDtype("pyarrow")
 # "None" is not among them: it is a common name for a category.

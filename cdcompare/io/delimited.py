@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from io import TextIOWrapper
 from itertools import islice
 from pathlib import Path
@@ -19,6 +19,7 @@ from cdcompare.io.headers import ROWS_SEARCHED, column_positions, header_likenes
 # A lone column has no separator, and its commas are decimal, so the comma must not come first.
 _SEPARATORS = "\t,;|"
 _LEAST_SHORT_SHARE = 0.01
+_ROWS_AT_ONCE = 50_000
 _NO_DATA = "Too few rows: the table has a header and no data."
 
 
@@ -114,22 +115,22 @@ def _read_rows(path: Path, layout: _Layout, names: Sequence[str], encoding: str)
             table.index += count
             count += len(table)
             _refuse_open_quote(table, layout.sep, path)
-            writes_empty_ends |= (table[table[fields[-1]] == ""] != "").any(axis=None)
+            if not writes_empty_ends:
+                writes_empty_ends = (table[table[fields[-1]] == ""] != "").any(axis=None)
             parts.append(named_columns(table, layout.header, names))
     except pa.ArrowInvalid:
         if uneven.long is None:
             raise
         raise uneven.refusal(*uneven.long) from None
-    short = uneven.padded(sum(map(len, parts)), writes_empty_ends)
+    uneven.refuse_unless_habit(sum(map(len, parts)), writes_empty_ends)
     if not parts:
         raise ValueError(_NO_DATA)
     aside = [*uneven.blank, *uneven.short]
     numbers = layout.header_line + 1 + np.arange(count + len(aside))
     columns = pd.concat(parts)
     columns = columns.set_axis(numbers[~np.isin(numbers, aside)][columns.index])
-    if short is None:
-        return columns
-    return pd.concat([columns, named_columns(short, layout.header, names)]).sort_index()
+    short = [named_columns(block, layout.header, names) for block in uneven.padded()]
+    return pd.concat([columns, *short]).sort_index() if short else columns
 
 
 class _UnevenRows:
@@ -151,18 +152,22 @@ class _UnevenRows:
             return "error"
         return "skip"
 
-    def padded(self, full_rows: int, writes_empty_ends: bool) -> pd.DataFrame | None:
-        """The short rows, if the file is one that leaves out the empty fields at the end of a row.
+    def refuse_unless_habit(self, full_rows: int, writes_empty_ends: bool) -> None:
+        """Accept short rows only in a file that always leaves out the empty fields of a row's end.
 
-        In any other file a short row may have lost a field in its middle, or the header gained one.
+        In any other, a short row may have lost a field in its middle, or the header gained one.
         """
-        if not (texts := self.short.values()):
-            return None
+        texts = self.short.values()
         habit = full_rows > 0 and len(texts) > max(1, _LEAST_SHORT_SHARE * full_rows)
-        if writes_empty_ends or not habit or any(text.endswith(self.sep) for text in texts):
+        if texts and (writes_empty_ends or not habit or any(t.endswith(self.sep) for t in texts)):
             raise self.refusal(*next(iter(self.short.items())))
-        rows = pd.DataFrame(csv.reader(texts, delimiter=self.sep), list(self.short), dtype=TEXT)
-        return rows.reindex(columns=range(self.width)).astype(TEXT)
+
+    def padded(self) -> Iterator[pd.DataFrame]:
+        """The short rows as tables of the header's width."""
+        rows = iter(self.short.items())
+        while block := dict(islice(rows, _ROWS_AT_ONCE)):
+            table = pd.DataFrame(csv.reader(block.values(), delimiter=self.sep), list(block))
+            yield table.reindex(columns=range(self.width)).astype(TEXT)
 
     def refusal(self, number: int, text: str) -> ValueError:
         fields = len(next(csv.reader([text], delimiter=self.sep)))

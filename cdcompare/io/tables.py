@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cdcompare.columns import as_list, complete_rows, fold_word, read_column, refuse_repeats
+from cdcompare.columns import as_list, complete_rows, read_column, refuse_repeats
 from cdcompare.io.cells import CellReader, refuse_cells
 from cdcompare.io.dates import DATE_ORDERS, holds_dates, read_days
 from cdcompare.io.files import read_cells
 from cdcompare.sample import Sample
+from cdcompare.status import fold_word
 
 _ROWS_TO_TELL_A_TOTAL = 10
 

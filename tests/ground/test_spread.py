@@ -48,3 +48,9 @@ def test_untied_and_constant_values_have_no_step():
 
 def test_a_few_heaps_do_not_coarsen_fine_values():
     assert rounding_step(np.append(BULK, [1, 2] * 20)) == pytest.approx(1 / 199)
+
+
+def test_a_chance_tie_in_a_long_sample_is_not_rounding():
+    values = np.random.default_rng(0).random(20_000)
+    assert rounding_step(np.append(values, values[0])) == 0
+    assert rounding_step(np.append(values, values[:10])) > 0
