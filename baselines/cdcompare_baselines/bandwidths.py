@@ -17,7 +17,7 @@ _CATEGORY_WEIGHTS = np.geomspace(1e-3, 1, 9)
 _HOPELESS = 6.0
 _SHRINK, _MOST_SHRINKS = 0.8, 10
 # A shrink must narrow the gap by this much, or it is only chasing noise.
-_WORTHWHILE = 0.04
+_WORTHWHILE, _SAFE_GAP = 0.04, 0.9
 
 
 def reference_bandwidths(rows: ScaledSample) -> Floats:
@@ -40,25 +40,50 @@ def cross_validated_bandwidths(rows: ScaledSample, given: Sequence[float | None]
     fixed = np.array(given, dtype=float)
     free = np.isnan(fixed)
     pilot = np.where(free, reference_bandwidths(rows), fixed) / to_full_size
-    coarse = CoarseSample(rows)
-    bandwidths = _search(coarse, pilot, free, pilot, sweeps=min(int(free.sum()), 2))
-    if p <= 1 and (limited := free & (bandwidths < _RUNG * coarse.finest)).any():
-        coarse = CoarseSample(rows, (2 if limited[0] else 1, 2 if limited[-1] else 1))
-        bandwidths = _search(coarse, pilot, free, bandwidths, sweeps=1)
-    if p <= 1:
-        least = np.array([ladder[0] for ladder in _candidates(coarse, pilot)])
-        bandwidths = _kept_faithful(Discrepancy(coarse), bandwidths, free, least)
+    search = _Search(CoarseSample(rows), pilot, free)
+    bandwidths = search.sweep(pilot, free)
+    if not search.limited(bandwidths).any():
+        bandwidths = search.faithful(search.sweep(bandwidths, free & (free.sum() > 1)))
+    if (limited := search.limited(bandwidths)).any():
+        search = _Search(CoarseSample(rows, search.fineness_for(bandwidths)), pilot, free)
+        bandwidths = search.faithful(search.sweep(bandwidths, limited))
     bandwidths *= to_full_size
     bandwidths[-1] = max(bandwidths[-1], rows.sample.step)
     return np.where(free, bandwidths, fixed)
 
 
-def _search(coarse: CoarseSample, pilot: Floats, free: Bools, start: Floats, sweeps: int) -> Floats:
-    score, candidates = CrossValidation(coarse, pilot), _candidates(coarse, pilot)
-    bandwidths = start.copy()
-    for j in [*np.flatnonzero(free)[::-1]] * sweeps:
-        bandwidths[j] = _line_search(score, bandwidths, j, candidates[j])
-    return bandwidths
+class _Search:
+    """The steps of a search for the `free` bandwidths, on one binning of the rows."""
+
+    def __init__(self, coarse: CoarseSample, pilot: Floats, free: Bools) -> None:
+        self._coarse, self._free, self._several = coarse, free, coarse.cells.shape[1] > 1
+        self._score, self._candidates = CrossValidation(coarse, pilot), _candidates(coarse, pilot)
+
+    def sweep(self, start: Floats, which: Bools) -> Floats:
+        """A line search in each of these bandwidths, the response's first."""
+        bandwidths = start.copy()
+        for j in np.flatnonzero(which)[::-1].tolist():
+            bandwidths[j] = _line_search(self._score, bandwidths, j, self._candidates[j])
+        return bandwidths
+
+    def faithful(self, bandwidths: Floats) -> Floats:
+        """The bandwidths, shrunk if the survival curves stray from Kaplan–Meier."""
+        if self._several:
+            return bandwidths
+        least = np.array([ladder[0] for ladder in self._candidates])
+        return _kept_faithful(Discrepancy(self._coarse), bandwidths, self._free, least)
+
+    def limited(self, bandwidths: Floats) -> Bools:
+        """Which bandwidths finer bins might lower."""
+        narrow: Bools = bandwidths < _RUNG * self._coarse.finest
+        return self._free & narrow & (not self._several)
+
+    def fineness_for(self, bandwidths: Floats) -> tuple[float, int]:
+        """How many times more bins to take in x and in y: most where they were short."""
+        limited = self.limited(bandwidths)
+        if bandwidths.size == 1 or limited[0]:
+            return 2, 3 if limited.all() and bandwidths.size > 1 else 2
+        return 0.5 if bandwidths[0] > 4 * self._coarse.finest[0] else 1, 4
 
 
 def _candidates(coarse: CoarseSample, pilot: Floats) -> list[Floats]:
@@ -102,6 +127,8 @@ def _kept_faithful(gap: Criterion, bandwidths: Floats, free: Bools, least: Float
     """Shrink, each time the bandwidth that helps most, until the gap is at most 1."""
     path, gaps = [bandwidths], [gap(bandwidths)]
     while gaps[-1] > 1 and len(path) <= _MOST_SHRINKS:
+        if _costs(gaps).min() <= _SAFE_GAP + _WORTHWHILE * len(path):
+            break
         movable = free & (path[-1] * _SHRINK >= least)
         if not movable.any():
             break
@@ -109,4 +136,9 @@ def _kept_faithful(gap: Criterion, bandwidths: Floats, free: Bools, least: Float
         results = [gap(trial) for trial in trials]
         path.append(trials[np.argmin(np.round(results, 9))])
         gaps.append(min(results))
-    return path[np.argmin(np.maximum(gaps, 0.9) + _WORTHWHILE * np.arange(len(path)))]
+    return path[_costs(gaps).argmin()]
+
+
+def _costs(gaps: list[float]) -> Floats:
+    costs: Floats = np.maximum(gaps, _SAFE_GAP) + _WORTHWHILE * np.arange(len(gaps))
+    return costs

@@ -5,7 +5,8 @@ from functools import lru_cache
 import numpy as np
 from scipy import sparse
 
-from cdcompare.arrays import Bools, Floats, Ints
+from cdcompare.arrays import Floats, Ints
+from cdcompare.lookup import blocks
 from cdcompare_baselines.risk import at_risk, steadied, uncensored_share
 from cdcompare_baselines.scales import ScaledSample, relative_weights
 from cdcompare_baselines.smoother import Smoother
@@ -26,7 +27,7 @@ class CoarseSample:
         widths: The length of time that each node stands for.
     """
 
-    def __init__(self, rows: ScaledSample, fineness: tuple[int, int] = (1, 1)) -> None:
+    def __init__(self, rows: ScaledSample, fineness: tuple[float, int] = (1, 1)) -> None:
         self.rows = rows
         self.method = method = rows.method
         self.spans = np.array([(values[-1] - values[0]) or 1.0 for values in rows.ordered[:-1]])
@@ -43,25 +44,27 @@ class CoarseSample:
         self.widths = np.convolve(np.diff(nodes), [0.5, 0.5])[:, None]
 
         def locate(times: Floats, cell: Ints) -> Ints:
-            index = _nearest(times, low, spacing).clip(0, count - 1)
+            index = _nearest(times, low, spacing, count)
             index *= len(self.cells)
             index += cell
             return index
 
-        def table(index: Ints, weights: Bools | None = None) -> Floats:
-            counts = np.bincount(index, weights, count * len(self.cells))
-            return counts.reshape(count, -1).astype(float)
+        def table(index: Ints, layers: int = 1) -> Floats:
+            counts = np.bincount(index, minlength=layers * count * len(self.cells))
+            return counts.reshape(layers, count, -1).astype(float)
 
         index = locate(y, cell)
-        self.exits, self.events = table(index), table(index, event)
         heaps = _heaps(y.compress(event)) if rows.sample.step else y[:0]
-        self.heaped = table(index[event & np.isin(y, heaps)] if heaps.size else index[:0])
+        (self.heaped,) = table(index[event & np.isin(y, heaps)] if heaps.size else index[:0])
+        index += event * np.int32(count * len(self.cells))
+        lost, self.events = table(index, 2)
+        self.exits = lost + self.events
         self.sizes = self.exits.sum(axis=0)
         if rows.entries.size:
             starts = np.full(rows.y.size, low)
             starts[rows.entries] = rows.entry_times
             late = starts[used] > low
-            self.exits -= table(locate(starts[used][late], cell[late]))
+            self.exits -= table(locate(starts[used][late], cell[late]))[0]
         edges = (method.corrected and bounded, method.corrected and rows.closed)
         # With a cell for each row, nearly all counts are zero.
         pack = sparse.csr_array if len(rows.categorical) > 1 else np.asarray
@@ -135,11 +138,11 @@ def _cells(rows: ScaledSample, steps: Floats) -> tuple[Ints | slice, Ints, Float
     return slice(None), cell if sizes.all() else (np.cumsum(sizes > 0) - 1)[cell], centres[:, None]
 
 
-def _nearest(values: Floats, origin: float, spacing: float) -> Ints:
+def _nearest(values: Floats, origin: float, spacing: float, count: float = np.inf) -> Ints:
     # Rounded data land on exact halves, which a change of unit must not send the other way.
-    shifted = values - (origin - 0.500001 * spacing)
     index = np.empty(values.size, np.intp)
-    np.divide(shifted, spacing, out=index, casting="unsafe")
+    for block in blocks(values.size):
+        index[block] = ((values[block] - origin) / spacing + 0.500001).clip(0, count - 1)
     return index
 
 

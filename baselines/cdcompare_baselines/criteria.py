@@ -84,10 +84,11 @@ class Discrepancy:
         masses = coarse.estimate(bandwidths) * coarse.widths
         cumulative = np.cumsum(masses, axis=0)
         survival = np.exp(-cumulative) if coarse.method.hazard else np.maximum(1 - cumulative, 0)
-        # No smooth curve follows the jump at a heap.
-        smooth = coarse.smoother(bandwidths[-1])
-        excused = np.minimum(smooth(self._heaps) / smooth.own_weight, self._heaps.max(axis=0)) / 2
-        gaps = np.abs(survival @ self._shares - self._curve) - excused
+        gaps = np.abs(survival @ self._shares - self._curve)
+        if self._heaps.any():
+            # No smooth curve follows the jump at a heap.
+            smooth = coarse.smoother(bandwidths[-1])
+            gaps -= np.minimum(smooth(self._heaps) / smooth.own_weight, self._heaps.max(axis=0)) / 2
         return float(np.max(gaps / self._corridor, where=self._judged, initial=0))
 
 

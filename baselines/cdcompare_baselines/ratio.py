@@ -10,11 +10,14 @@ from cdcompare_baselines.scales import ScaledSample
 from cdcompare_baselines.support import Support, lattice_smoother
 from cdcompare_baselines.tally import Tally, interpolation
 
+_VALUES_AT_ONCE = 600_000
+
 
 class Ratio:
     """One method at fixed bandwidths, ready to be evaluated at any encoded covariate rows.
 
     Attributes:
+        values_per_row: How many weights and densities each covariate row costs.
         rows_at_once: How many covariate rows to ask for in one call, to keep memory small.
     """
 
@@ -33,7 +36,8 @@ class Ratio:
             self._from_nodes = interpolation(points, nodes)
             self._from_steps = interpolation(points, np.maximum.accumulate(steps))
         self.support = Support(rows, points, bandwidths[-1])
-        self.rows_at_once = max(500_000 // max(self.support.knots.size, len(tally.cells)), 1)
+        self.values_per_row = self.support.knots.size + len(tally.cells)
+        self.rows_at_once = max(_VALUES_AT_ONCE // self.values_per_row, 1)
 
     def distributions(self, x: Floats) -> tuple[Floats, Floats, Floats]:
         """For each row of x, the density at the support's knots, and the mass below and beyond."""

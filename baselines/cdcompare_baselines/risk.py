@@ -8,8 +8,8 @@ from cdcompare.arrays import Floats
 def at_risk(exits: Floats) -> Floats:
     """The weight at risk just before each time, and lastly after them all."""
     risk = np.zeros((len(exits) + 1, exits.shape[1]))
-    np.cumsum(exits[::-1], axis=0, out=risk[-2::-1])
-    return risk
+    np.cumsum(exits[::-1], axis=0, out=risk[1:])
+    return risk[::-1]
 
 
 def uncensored_share(events: Floats, exits: Floats, overlap: Floats | float = 0.0) -> Floats:

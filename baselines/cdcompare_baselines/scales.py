@@ -33,7 +33,7 @@ class Scale:
 
     @classmethod
     def suited_to(cls, ordered: Floats, span: float, long_tailed: float) -> Scale:
-        """The sorted values' own scale, unless their `span` is `long_tailed` interquartile ranges."""
+        """The values' own scale, unless their `span` is `long_tailed` interquartile ranges."""
         first, median, third = ordered[np.arange(1, 4) * ordered.size // 4]
         width = max(2 * min(median - first, third - median), (third - first) / 4)
         short = first == third or span < long_tailed * (third - first) * (1 + 1e-9)

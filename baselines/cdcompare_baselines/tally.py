@@ -113,7 +113,7 @@ def _neighbours(values: Floats, nodes: Floats) -> tuple[Ints, Floats]:
 
 def _timeline(rows: ScaledSample) -> Floats:
     """The times of the exits and the late entries, sorted."""
-    exits = rows.ordered[-1][np.count_nonzero(rows.wild_low) :]
+    exits: Floats = rows.ordered[-1][np.count_nonzero(rows.wild_low) :]
     if not rows.entries.size:
         return exits
     return np.sort(np.append(exits, rows.entry_times[~rows.wild_low[rows.entries]]))

@@ -13,7 +13,6 @@ from scipy.special import chdtrc
 from cdcompare.arrays import Floats, Ints
 from cdcompare.censoring.exposure import Exposure, group_edges, mid_ranks
 from cdcompare.covariates import Covariate
-from cdcompare.lookup import edges_passed
 from cdcompare.sample import Sample
 
 _MAX_DEGREE = 4
@@ -50,7 +49,7 @@ class Term:
     @classmethod
     def of(cls, covariate: Covariate, values: Floats, exposure: Exposure, degree: int) -> Term:
         edges = group_edges(values, len(covariate.levels or ()))
-        group = edges_passed(edges, values).take(exposure.order)
+        group = exposure.groups(values, edges)
         seen, expected = exposure.tables(group, edges.size + 1)
         if covariate.levels:
             # A level that expects few censorings has no χ² law, so it joins the commonest.

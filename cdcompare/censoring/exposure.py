@@ -8,7 +8,7 @@ import numpy as np
 
 from cdcompare.arrays import Bools, Floats, Ints
 from cdcompare.censoring.kaplan_meier import RiskTable, StepCurve
-from cdcompare.lookup import blocks
+from cdcompare.lookup import blocks, edges_passed
 from cdcompare.sample import Sample
 
 _MOST_SPANS = 48
@@ -81,6 +81,12 @@ class Exposure:
         entry = None if start is None else np.minimum(clock(start[table.order]), exit_)
         return cls(clock, table.order, censored, passed, exit_, entry)
 
+    def groups(self, values: Floats, edges: Floats) -> Ints:
+        """The group of each row, given a column of the sample and where to cut it."""
+        # Narrow integers stay in cache while they are fetched out of order.
+        narrow = edges_passed(edges, values).astype(np.min_scalar_type(edges.size))
+        return narrow.take(self.order).astype(np.intp)
+
     def tables(self, group: Ints, groups: int) -> tuple[Floats, Floats]:
         """The censorings seen, and those that the pooled hazard expects, as (groups, spans)."""
         spans = self.clock.hazard.size
@@ -92,9 +98,9 @@ class Exposure:
                 cell = group[block] * spans + span
                 shares += np.bincount(cell, share, shares.size)
                 counts += np.bincount(2 * cell + self.censored[block], minlength=counts.size)
-            counts = counts.reshape(groups, spans, 2)
-            ended = np.cumsum(counts.sum(axis=2), axis=1)
-            return counts[..., 1], ended[:, -1:] - ended + shares.reshape(groups, spans)
+            others, censored = counts.reshape(groups, spans, 2).transpose(2, 0, 1)
+            ended = np.cumsum(others + censored, axis=1)
+            return censored, ended[:, -1:] - ended + shares.reshape(groups, spans)
 
         seen, time = seen_and_time(self.exit)
         if self.entry is not None:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from cdcompare.arrays import Bools, Floats, Ints
+from cdcompare.lookup import sorting_order
 
 if TYPE_CHECKING:
     from cdcompare.sample import Sample
@@ -62,21 +63,27 @@ class RiskTable:
 
     @classmethod
     def of(cls, sample: Sample) -> RiskTable:
-        start, order = sample.risk_start, np.argsort(sample.y)
+        start, order = sample.risk_start, sorting_order(sample.y)
         if start is not None:
             order = order[(start < sample.y)[order]]
         y, event = sample.y.take(order), sample.event.take(order)
-        bounds = np.flatnonzero(np.concatenate([[True], y[1:] > y[:-1], [True]]))
-        firsts = bounds[:-1]
-        times = y.take(firsts)
-        events = np.diff(np.cumsum(np.append(False, event)).take(bounds))
-        entered = y.size if start is None else np.searchsorted(np.sort(start[order]), times)
-        return cls(order, event, times, events, np.diff(bounds) - events, entered - firsts)
+        changes = y[1:] > y[:-1]
+        if changes.all():
+            times, events, censorings = y, event.view(np.int8), (~event).view(np.int8)
+            remaining = np.arange(y.size, 0, -1)
+        else:
+            bounds = np.flatnonzero(np.concatenate([[True], changes, [True]]))
+            times, remaining = y.take(bounds[:-1]), y.size - bounds[:-1]
+            events = np.diff(np.cumsum(np.append(False, event)).take(bounds))
+            censorings = np.diff(bounds) - events
+        if start is not None:
+            remaining -= y.size - np.searchsorted(np.sort(start[order]), times)
+        return cls(order, event, times, events, censorings, remaining)
 
     def censoring_curve(self, modified: bool, at: Ints | slice = slice(None)) -> StepCurve:
         """Ḡ, on the times `at`."""
         at_risk = self.at_risk[at] - self.events[at] + modified
-        return StepCurve(self.times[at], self.censorings[at], at_risk)
+        return StepCurve(self.times[at], self.censorings[at].astype(int), at_risk)
 
     def by_row(self, values: NDArray[Any]) -> NDArray[Any]:
         """A value for each time, as one for each of the rows in `order`."""
@@ -88,7 +95,7 @@ class RiskTable:
 def kaplan_meier(sample: Sample) -> StepCurve:
     """The Kaplan–Meier curve of the response, left-truncated if the sample has entry times."""
     table = RiskTable.of(sample)
-    return StepCurve(table.times, table.events, table.at_risk)
+    return StepCurve(table.times, table.events.astype(int), table.at_risk)
 
 
 def censoring_survival(sample: Sample, *, modified: bool = True) -> StepCurve:

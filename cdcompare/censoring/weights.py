@@ -121,7 +121,7 @@ def _local_model(
         index = _risk_index(scores)
         values = index(sample.design)
         edges = group_edges(values)
-        group = edges_passed(edges, values).take(scores.exposure.order)
+        group = scores.exposure.groups(values, edges)
         seen, expected = scores.exposure.tables(group, edges.size + 1)
     sizes = np.bincount(group, minlength=len(seen))
     ordered = index is not None or sample.covariates[0].levels is None

@@ -43,6 +43,8 @@ def frame_weights(log_scores: Floats) -> Floats:
 class FrameMixture(TabulatedDistribution, Generic[C]):
     """Σ weight × component, tabulated on knots that follow the heaviest component's frame."""
 
+    _table_fineness = 10
+
     def __init__(
         self,
         data: Sample,
@@ -60,7 +62,7 @@ class FrameMixture(TabulatedDistribution, Generic[C]):
         self._parts = [(float(weights[i]), components[i]) for i in order if weights[i] > 0]
         self._lead = self._parts[0][1].frame
         self._below = rows.below
-        self._resolution = int(np.clip(10 * data.n**0.25, 48, 256))
+        self._resolution = int(np.clip(self._table_fineness * data.n**0.25, 48, 256))
 
     def facts(self) -> dict[str, float | str]:
         return {"frame": self._lead.name, "frame_weight": self._parts[0][0]}

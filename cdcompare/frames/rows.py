@@ -8,6 +8,7 @@ import numpy as np
 
 from cdcompare.arrays import Bools, Floats, Ints
 from cdcompare.covariates import Covariate
+from cdcompare.lookup import blocks, sorting_order
 from cdcompare.sample import Sample
 
 _GOLDEN = (np.sqrt(5) - 1) / 2
@@ -40,24 +41,27 @@ class Rows:
     @classmethod
     def of(cls, sample: Sample) -> Rows:
         (low, high), step = sample.bulk, sample.step
-        index = np.argsort(_sort_key(sample))
-        y = sample.y[index]
+        index = sorting_order(
+            np.concatenate([_sort_key(sample, part) for part in blocks(sample.n)])
+        )
+        y = sample.y.take(index)
         wild = np.count_nonzero(y < low)
         index, y = index[wild:], y[wild:]
-        event = sample.event[index] & (y <= high)
+        event = sample.event.take(index) & (y <= high)
         lower = low if wild else sample.lower
         entry = None
         if sample.risk_start is not None:
             entry = np.maximum(sample.risk_start[index], lower)
             lower = float(entry.min())
-        y = np.minimum(y, high)
-        if step:
-            share = (np.arange(y.size) * _GOLDEN + 0.5) % 1
-            cell_start, cell_end = np.maximum(y - step / 2, lower), y + step / 2
-            y = np.where(event, cell_start + share * (cell_end - cell_start), cell_end)
+        np.minimum(y, high, out=y)
+        for part in blocks(y.size) if step else ():
+            share = np.arange(*part.indices(y.size)) * _GOLDEN + 0.5
+            share -= np.floor(share)
+            cell_start, cell_end = np.maximum(y[part] - step / 2, lower), y[part] + step / 2
+            y[part] = cell_end - event[part] * (1 - share) * (cell_end - cell_start)
         if entry is not None:
             entry = np.minimum(np.where(entry > lower, entry + step / 2, lower), y)
-        design = sample.design[index]
+        design = sample.design.T.take(index, axis=1).T
         return cls(y, event, design, entry, index, sample.covariates, lower, wild / sample.n, step)
 
     def __len__(self) -> int:
@@ -75,20 +79,18 @@ class Rows:
 
     def thinned(self, most: int) -> Rows:
         """At most `most` evenly spaced rows, unless that would leave too few events."""
-        stride = min(-(-len(self) // most), max(int(self.event.sum()) // (most // 8), 1))
+        stride = min(-(-len(self) // most), max(int(np.count_nonzero(self.event)) // (most // 8), 1))
         return self[stride // 2 :: stride]
 
 
-def _sort_key(sample: Sample) -> Floats:
+def _sort_key(sample: Sample, part: slice) -> Floats:
     """Orders by y, and breaks ties by the other columns at the cost of a single sort."""
     low, high = sample.bulk
-    key: Floats = np.clip((sample.y - low) / (high - low), -1, 2)
-    if not sample.step and not sample.censored:
-        return key
-    tie_break: Floats = 2.0 * ~sample.event
+    key: Floats = np.clip((sample.y[part] - low) / (high - low), -1, 2)
+    tie_break: Floats = 2.0 * ~sample.event[part]
     for j, (covariate, values) in enumerate(zip(sample.covariates, sample.design.T, strict=True)):
         span = (covariate.high - covariate.low) or 1.0
-        tie_break += (values - covariate.low) * (_GOLDEN ** (j + 2) / span)
+        tie_break += (values[part] - covariate.low) * (_GOLDEN ** (j + 2) / span)
     if sample.entry is not None:
-        tie_break += (sample.entry - low) / (high - low) / np.pi
+        tie_break += (sample.entry[part] - low) / (high - low) / np.pi
     return key + 1e-8 * tie_break

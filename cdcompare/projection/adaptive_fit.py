@@ -31,6 +31,9 @@ class ProjectionFit(FrameMixture[Series]):
         censoring: The model of Ḡ(t | x), with the test of `dependence` that chose it.
     """
 
+    # The series has fewer bins than this table has knots, so a finer one would add nothing.
+    _table_fineness = 7
+
     def __init__(
         self,
         data: Sample,

@@ -61,8 +61,8 @@ class Models:
 def models_for(orders: tuple[int, ...], terms: int) -> Models:
     """The models for functions of x of these orders (0 for the constant) and `terms` of y.
 
-    Coefficient (j, k) has a prior variance of strength × exp(−(j/D₁)⁴ − (k/D₂)⁴) times that of its
-    noise. A dimension of 1 leaves the block out, and such models hold half of the prior weight.
+    Coefficient (j, k) has a prior variance of strength × exp(−(j/D₁)⁴ − (k/D₂)⁴)/√(j⁵k) times that
+    of its noise. A dimension of 1 leaves the block out, and such models hold half the prior weight.
     """
     j, k = np.array(orders, int)[:, None], np.maximum(np.arange(terms), 1)
     across = _DIMENSIONS[max(orders, default=1) + 1 >= _DIMENSIONS]
@@ -73,6 +73,7 @@ def models_for(orders: tuple[int, ...], terms: int) -> Models:
     )
     empty = (d2 == 1) | ((d1 == 1) & j.all())
     ratio = strength * np.exp(-np.minimum((j / (d1 - 0.5)) ** 4 + (k / d2) ** 4, 60)) * ~empty
+    ratio *= np.maximum(j, 1) ** -2.5 / np.sqrt(k)
     prior = np.where(empty, 0, 1 / (d1 * d2))
     prior = np.where(empty, 1 / empty.sum(), prior / prior.sum()).ravel() / 2
     ratio = ratio.reshape(prior.size, j.size * terms)

@@ -41,16 +41,17 @@ class Trigonometric(Basis):
         return list(range(1, max(most, 1) + 1))
 
     def values(self, u: Floats, dimension: int) -> Floats:
-        values = np.empty((dimension + 1, u.size))
-        values[0] = 1
-        # The tangent of the half angle gives exp(2πiu) at a third of the cost.
+        # The tangent of the half angle gives the sine and the cosine at a third of their cost.
         half = np.tan(np.pi * u)
-        turn = (1 + 1j * half) ** 2 * (1 / (1 + half * half))
-        wave = np.sqrt(2) * turn
-        for sine in range(1, dimension, 2):
-            values[sine], values[sine + 1] = wave.imag, wave.real
-            wave *= turn
-        return values[:dimension]
+        scale = 2 / (1 + half * half)
+        waves, twice_cosine = np.empty((dimension // 2 + 2, 2, u.size)), 2 * scale - 2
+        waves[0, 0], waves[0, 1] = 0, np.sqrt(2)
+        waves[1, 0], waves[1, 1] = np.sqrt(2) * half * scale, twice_cosine / np.sqrt(2)
+        for k in range(2, dimension // 2 + 1):
+            np.multiply(waves[k - 1], twice_cosine, out=waves[k])
+            waves[k] -= waves[k - 2]
+        waves[0, 1] = 1
+        return waves.reshape(2 * len(waves), -1)[1 : dimension + 1]
 
     def sup_constant(self, dimension: int) -> float:
         return 2.0

@@ -23,15 +23,18 @@ def moments(
         return gram, phi @ counts.reshape(dimensions) @ psi.T
     gram, cross = np.zeros((rows, rows)), np.zeros(dimensions)
     for first in range(0, u.size, _ROWS_AT_ONCE):
-        part = slice(first, first + _ROWS_AT_ONCE)
+        # Rows of weight zero go last, and need no ψ.
+        order = first + np.argsort(weights[first : first + _ROWS_AT_ONCE] == 0, kind="stable")
+        weighted = order[: np.count_nonzero(weights[order])]
         if across == along and rows == columns:
             # One large array is reused by the allocator, where two are mapped afresh each time.
-            phi, psi = np.hsplit(across.values(np.append(u[part], v[part]), rows), 2)
+            both = across.values(np.append(u[order], v[weighted]), rows)
+            phi, psi = both[:, : order.size], both[:, order.size :]
         else:
-            phi, psi = across.values(u[part], rows), along.values(v[part], columns)
-        psi *= weights[part]
+            phi, psi = across.values(u[order], rows), along.values(v[weighted], columns)
+        psi *= weights[weighted]
         gram += phi @ phi.T
-        cross += phi @ psi.T
+        cross += phi[:, : weighted.size] @ psi.T
     return gram, cross
 
 
