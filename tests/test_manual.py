@@ -39,7 +39,8 @@ def test_the_example_plan_runs(tmp_path):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_to_files(page):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#\s]+)[^)]*\)", page.read_text("utf-8"))
+    prose = re.sub(r"```.*?```|`[^`]*`", "", page.read_text("utf-8"), flags=re.S)
+    targets = re.findall(r"\]\((?!https?:|#)([^)#\s]+)[^)]*\)", prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
