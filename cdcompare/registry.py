@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from cdcompare.protocol import Estimator
 
+_MOST_LISTED = 25
+
 
 @cache
 def _registered() -> dict[str, EntryPoint]:
@@ -31,9 +33,11 @@ def estimator(name: str, **settings: Any) -> Estimator:
 
 
 def suggest(name: str, valid: Iterable[str]) -> str:
-    """A sentence offering the valid names nearest to a misspelt one, or else all of them."""
+    """A sentence offering the valid names nearest to a misspelt one, or else a list of them."""
     folded = {str(option).casefold(): str(option) for option in valid}
     near = [folded[match] for match in get_close_matches(str(name).casefold(), folded)]
     if near:
         return f"Did you mean {' or '.join(map(repr, near))}?"
-    return f"Choose from {', '.join(map(repr, folded.values()))}."
+    listed = ", ".join(map(repr, list(folded.values())[:_MOST_LISTED]))
+    rest = len(folded) - _MOST_LISTED
+    return f"Choose from {listed}{f' and {rest} more' if rest > 0 else ''}."

@@ -49,12 +49,15 @@ class PoissonLikelihood:
 
     def binning_error(self, theta: Floats) -> float:
         """The leading error that linear interpolation between nodes puts in the log-likelihood."""
-        bend = 0.0
+        error = 0.0
         for block in self._blocks():
             log_hazard = self._log_hazard(theta, block)
-            bend += np.vdot(self._table.events[block, 1:-1], np.diff(log_hazard, 2))
-            bend -= np.vdot(self._table.exposure[block, 1:-1], np.diff(np.exp(log_hazard), 2))
-        return float(bend / 12)
+            expected = self._table.exposure[block, 1:-1] * np.exp(log_hazard[:, 1:-1])
+            bend, slope = np.diff(log_hazard, 2), (log_hazard[:, 2:] - log_hazard[:, :-2]) / 2
+            # The expansion holds for small changes only, and a wild fit must not profit from it.
+            error += np.vdot(self._table.events[block, 1:-1], np.clip(bend, -1, 1))
+            error -= np.vdot(expected, np.clip(bend + slope**2, -1, 1))
+        return float(error / 12)
 
     def _blocks(self) -> list[slice]:
         firsts = range(0, len(self._table.events), _GROUPS_AT_ONCE)

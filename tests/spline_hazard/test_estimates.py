@@ -41,6 +41,14 @@ def test_it_recovers_the_law(name):
     assert sum(fit.frame_weights.values()) == pytest.approx(1)
 
 
+@pytest.mark.parametrize("law", [stats.lognorm(3), stats.weibull_min(0.3)], ids=["log", "weibull"])
+@pytest.mark.parametrize("seed", range(6))
+def test_a_frame_that_cannot_resolve_the_data_gets_no_weight(law, seed):
+    rng = np.random.default_rng(seed)
+    fit = cdc.SplineHazard().fit(cdc.Sample(x=rng.random(300), y=law.rvs(300, random_state=rng)))
+    np.testing.assert_allclose(fit.cdf(law.ppf(LEVELS[:45]), 0.5), LEVELS[:45], atol=0.08)
+
+
 def test_the_error_keeps_falling_past_the_thinned_pilot():
     law, x = LAWS["wavy location"], np.random.default_rng(1).random(160_000)
     small, large = (cdc.SplineHazard().fit(draw(law, x[:n])) for n in (5000, 160_000))
