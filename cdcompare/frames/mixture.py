@@ -15,7 +15,8 @@ from cdcompare.protocol import Estimator
 from cdcompare.sample import Sample
 
 _NEGLIGIBLE_WEIGHT = 0.02
-_LEAD_IN = np.array([0.3, 0.2, 0.13, 0.08, 0.045, 0.02])
+_LEAD_IN = np.geomspace(0.3, 0.01, 14)
+_APPROACH = np.append(0, np.geomspace(1e-6, 0.45, _LEAD_IN.size))
 _TAIL = np.linspace(0, 1, 25)[1:] ** 1.5 * 14
 
 
@@ -96,6 +97,11 @@ class FrameMixture(TabulatedDistribution, Generic[C]):
         inner = first + (np.minimum(last, first + 2) - first) * steps
         knots: Floats = self._lead.response(np.hstack([first - _LEAD_IN, inner, last]), x)
         knots = np.clip(knots, self.start, self.horizon)
+        if np.isfinite(self.start):
+            # A part on a log scale may soar at the start, so knots close in on it geometrically.
+            near, second = np.split(knots[:, : _APPROACH.size + 1], [_APPROACH.size], axis=1)
+            approach = self.start + (second - self.start) * _APPROACH
+            np.copyto(near, approach, where=first <= ends[:, :1] + 1e-9)
         # A log scale never quite reaches the start, and rounding may just miss the horizon.
         knots[knots[:, 0] - self.start <= knots[:, _LEAD_IN.size] - knots[:, 0], 0] = self.start
         if np.isfinite(self.horizon):
