@@ -16,24 +16,17 @@ def blocks(size: int) -> list[slice]:
 
 def edges_passed(edges: Floats, values: Floats) -> Ints:
     """`np.searchsorted(edges, values, "right")`, for values that are not NaN."""
-    if values.size < max(_FEW_VALUES, edges.size) or edges.size < 2:
+    few = values.size < max(_FEW_VALUES, edges.size)
+    if few or not edges.size or not _can_divide(edges[0], edges[-1]):
         return np.searchsorted(edges, values, "right")
-    low, high = edges[0], edges[-1]
-    steps = min(max(values.size // 4, 4 * edges.size), 16 * edges.size)
-    if not 1e-290 < high - low < np.inf:
-        return np.searchsorted(edges, values, "right")
-
-    def step_of(points: Floats) -> Ints:
-        step: Ints = ((points.clip(low, high) - low) * (steps / (high - low))).astype(np.intp)
-        return step
-
+    grid = edges[0], edges[-1], min(max(values.size // 4, 4 * edges.size), 16 * edges.size)
     # A table of even steps leaves most values at most one edge short.
-    counts = np.bincount(step_of(edges))
+    counts = np.bincount(_steps(edges, *grid))
     earlier, following = np.cumsum(counts) - counts, np.append(edges, np.nan)
     flat, result = values.ravel(), np.empty(values.size, np.intp)
     for block in blocks(flat.size):
         part = flat[block]
-        passed = earlier.take(step_of(part))
+        passed = earlier.take(_steps(part, *grid))
         passed += part >= following.take(passed)
         missed = np.flatnonzero(part >= following.take(passed))
         passed[missed] = np.searchsorted(edges, part[missed], "right")
@@ -45,21 +38,32 @@ def sorting_order(values: Floats) -> Ints:
     """`np.argsort(values)`, for finite values."""
     if values.size < _FEW_TO_SORT:
         return np.argsort(values)
-    # A plain sort is far kinder to the cache, so each value's last bits give way to its index.
-    bits, least = values.size.bit_length(), values.min()
-    probe = (values[:: values.size // 1000] - least).view(np.int64) >> bits
-    if np.unique(probe).size < 0.99 * probe.size:
+    # A plain sort is far kinder to the cache, so each value is rounded and packed with its index.
+    bits, probe = values.size.bit_length(), values[:: values.size // 5000]
+    low, high = probe.min(), probe.max()
+    if not _can_divide(low, high):
         return np.argsort(values)
-    packed = np.empty(values.size, np.int64)
+    packed = np.empty(values.size, np.intp)
     for block in blocks(values.size):
-        leading = np.abs(values[block] - least).view(np.int64) >> bits << bits
-        packed[block] = leading | np.arange(block.start, block.start + leading.size)
+        steps = _steps(values[block], low, high, 1 << 62 - bits)
+        packed[block] = steps << bits | np.arange(block.start, block.start + steps.size)
     packed.sort()
-    # Neighbours that differ only in the bits that were given up are then put in order.
+    # Neighbours that were rounded to the same step are then put in order.
     close = np.zeros(values.size + 1, dtype=bool)
     for block in blocks(values.size - 1):
         close[1:-1][block] = (packed[1:][block] ^ packed[:-1][block]) < 1 << bits
     packed &= (1 << bits) - 1
     places = np.flatnonzero(close[1:] | close[:-1])
-    packed[places] = packed[places][np.argsort(values[packed[places]])]
+    rows = packed.take(places)
+    packed[places] = rows.take(np.argsort(values.take(rows), kind="stable"))
     return packed
+
+
+def _can_divide(low: float, high: float) -> bool:
+    return bool(1e-250 < high / 2 - low / 2 < 1e250)
+
+
+def _steps(values: Floats, low: float, high: float, count: int) -> Ints:
+    """Each value's step from 0 at `low` to `count` at `high`. It never falls as the value rises."""
+    steps: Ints = ((values.clip(low, high) - low) * (count / (high - low))).astype(np.intp)
+    return steps

@@ -74,8 +74,9 @@ class _Search:
         return _kept_faithful(Discrepancy(self._coarse), bandwidths, self._free, least)
 
     def limited(self, bandwidths: Floats) -> Bools:
-        """Which bandwidths finer bins might lower."""
+        """Which bandwidths finer bins might change."""
         narrow: Bools = bandwidths < _RUNG * self._coarse.finest
+        narrow[-1] |= self._coarse.crowded
         return self._free & narrow & (not self._several)
 
     def fineness_for(self, bandwidths: Floats) -> tuple[float, int]:

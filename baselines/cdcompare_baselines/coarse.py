@@ -13,6 +13,7 @@ from cdcompare_baselines.smoother import Smoother
 
 # With several covariates each row is a cell, and at most this many are used.
 SEARCH_ROWS = 500
+_CROWD = 0.05
 
 
 class CoarseSample:
@@ -21,6 +22,7 @@ class CoarseSample:
     Attributes:
         events, exits: As in `Tally`, where a late entry is an exit of weight −1.
         heaped: The events at times that are tied far more often than their neighbours.
+        crowded: Whether one node holds so many events that it hides the survival curve's shape.
         sizes: The rows in each cell.
         spans: The range of each covariate.
         finest: The least bandwidths that these bins can judge.
@@ -59,6 +61,8 @@ class CoarseSample:
         index += event * np.int32(count * len(self.cells))
         lost, self.events = table(index, 2)
         self.exits = lost + self.events
+        busiest = self.events.sum(axis=1).max() - _CROWD * self.events.sum()
+        self.crowded = bool(spacing > rows.sample.step and busiest > np.sqrt(self.events.sum()) / 3)
         self.sizes = self.exits.sum(axis=0)
         if rows.entries.size:
             starts = np.full(rows.y.size, low)

@@ -76,7 +76,7 @@ class Discrepancy:
         )
         self._judged = inner & (risk >= _LEAST_ROWS) & (self._curve > 0)
         jumps = self._curve * (coarse.heaped @ bands) / risk
-        self._heaps = jumps * (2 * jumps > self._corridor)
+        self._heaps = jumps * (jumps > self._corridor)
         self._shares = bands * coarse.sizes[:, None] / (coarse.sizes @ bands)
 
     def __call__(self, bandwidths: Floats) -> float:

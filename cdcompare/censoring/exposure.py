@@ -48,7 +48,7 @@ class Clock:
         return cls(pooled, readings, hazard, np.add.reduceat(jumps**2, firsts) / hazard)
 
     def __call__(self, t: Floats) -> Floats:
-        return self.readings[np.searchsorted(self.pooled.times, t, "right")]
+        return self.readings.take(edges_passed(self.pooled.times, t))
 
     def split(self, readings: Floats) -> tuple[Ints, Floats]:
         """The span of each reading, and the share of it passed. A span includes its end."""

@@ -28,8 +28,11 @@ class PooledCensoring:
 
     def survival(self, t: Floats, design: Floats) -> Floats:
         """Ḡ(t | x), right-continuous, for t of shape (k, m) and k encoded covariate rows."""
-        values: Floats = self.curve(t)
-        return values
+        return self.after(edges_passed(self.curve.times, t))
+
+    def after(self, passed: Ints) -> Floats:
+        """Ḡ once so many of the curve's times have passed."""
+        return np.append(1.0, self.curve.values).take(passed)
 
 
 @dataclass(frozen=True)
@@ -99,7 +102,7 @@ def _model_and_weights(sample: Sample) -> tuple[CensoringModel, Floats]:
     model: CensoringModel
     if dependence.p_value > _LEVEL:
         model = PooledCensoring(exposure.clock.pooled, dependence)
-        uncensored = np.append(1.0, model.curve.values).take(exposure.passed)
+        uncensored = model.after(exposure.passed)
     else:
         model, group = _local_model(sample, scores, dependence)
         parts = [model.at(exposure.exit[block], group[block]) for block in blocks(group.size)]

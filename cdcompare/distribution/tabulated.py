@@ -20,6 +20,7 @@ class TabulatedDistribution(FittedDistribution):
     """
 
     _rows_at_once = 256
+    _latest: tuple[Floats, Blend] | None = None
 
     @abstractmethod
     def _curves(self, x: Floats) -> Curves:
@@ -72,9 +73,16 @@ class TabulatedDistribution(FittedDistribution):
         parts = []
         for first in range(0, len(x), self._rows_at_once):
             block = slice(first, first + self._rows_at_once)
-            rows, row = np.unique(x[block], axis=0, return_inverse=True)
-            parts.append(read(Blend(self._curves(rows), row.reshape(-1, 1)), values[block]))
+            parts.append(read(self._made_for(x[block]), values[block]))
         return np.concatenate(parts)
+
+    def _made_for(self, x: Floats) -> Blend:
+        """The curves of these rows. The latest are kept, since the next query often shares them."""
+        latest = self._latest
+        if latest is None or not np.array_equal(latest[0], x):
+            rows, row = np.unique(x, axis=0, return_inverse=True)
+            latest = self._latest = x.copy(), Blend(self._curves(rows), row.reshape(-1, 1))
+        return latest[1]
 
     def _blend(self, x: Floats) -> Blend:
         nodes, curves = self._table

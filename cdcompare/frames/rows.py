@@ -79,7 +79,9 @@ class Rows:
 
     def thinned(self, most: int) -> Rows:
         """At most `most` evenly spaced rows, unless that would leave too few events."""
-        stride = min(-(-len(self) // most), max(int(np.count_nonzero(self.event)) // (most // 8), 1))
+        stride = min(
+            -(-len(self) // most), max(int(np.count_nonzero(self.event)) // (most // 8), 1)
+        )
         return self[stride // 2 :: stride]
 
 
@@ -93,4 +95,5 @@ def _sort_key(sample: Sample, part: slice) -> Floats:
         tie_break += (values[part] - covariate.low) * (_GOLDEN ** (j + 2) / span)
     if sample.entry is not None:
         tie_break += (sample.entry[part] - low) / (high - low) / np.pi
-    return key + 1e-8 * tie_break
+    # Within a fraction of the rounding step, the order of different times means nothing.
+    return key + max(1e-8, sample.step / (high - low) / (9 * np.pi)) * tie_break
