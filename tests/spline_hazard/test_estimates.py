@@ -52,7 +52,8 @@ def test_a_frame_that_cannot_resolve_the_data_gets_no_weight(law, seed):
     rng = np.random.default_rng(seed)
     fit = cdc.SplineHazard().fit(cdc.Sample(x=rng.random(300), y=law.rvs(300, random_state=rng)))
     quantiles = np.quantile(fit.data.y, LEVELS[:45])
-    np.testing.assert_allclose(fit.cdf(quantiles, 0.5), LEVELS[:45], atol=0.06)
+    marginal = fit.cdf(quantiles, fit.data.x[:, None]).mean(axis=0)
+    np.testing.assert_allclose(marginal, LEVELS[:45], atol=0.06)
 
 
 def test_a_mixture_is_the_mean_of_its_parts_even_if_one_soars_at_zero():
