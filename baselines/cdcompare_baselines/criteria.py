@@ -10,6 +10,8 @@ from cdcompare_baselines.risk import at_risk
 # All the rows at once are a far stricter test than a third of them, so they get a wider gap.
 _GREENWOOD_ERRORS, _HARMLESS_GAP, _HARMLESS_GAP_ALONE = 2.3, 0.01, 0.03
 _LEAST_ROWS = 4
+# In corridors. Narrowing the kernel to follow a larger jump would make a false mode of it.
+_LARGE_HEAP = 1.5
 # The first and last events say little about bias, since Greenwood's error vanishes there.
 _ENDS = 0.05
 # Added to the estimate, as a share of its typical value, so that one stray row cannot decide.
@@ -76,7 +78,7 @@ class Discrepancy:
         )
         self._judged = inner & (risk >= _LEAST_ROWS) & (self._curve > 0)
         jumps = self._curve * (coarse.heaped @ bands) / risk
-        self._heaps = jumps * (jumps > self._corridor)
+        self._heaps = jumps * (jumps > _LARGE_HEAP * self._corridor)
         self._shares = bands * coarse.sizes[:, None] / (coarse.sizes @ bands)
 
     def __call__(self, bandwidths: Floats) -> float:

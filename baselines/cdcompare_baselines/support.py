@@ -3,6 +3,7 @@
 import numpy as np
 
 from cdcompare.arrays import Floats
+from cdcompare.distribution.curves import cumulative_trapezoid
 from cdcompare.limits import refuse_above
 from cdcompare_baselines.scales import ScaledSample
 from cdcompare_baselines.smoother import Smoother
@@ -82,7 +83,4 @@ class Support:
         return hazard * survival, survival[-1] * (not self._has_tail)
 
     def _cumulative(self, rate: Floats) -> Floats:
-        cumulative = np.zeros(rate.shape)
-        widths = np.diff(self.knots)[:, None]
-        np.cumsum((rate[1:] + rate[:-1]) * (widths / 2), axis=0, out=cumulative[1:])
-        return cumulative
+        return cumulative_trapezoid(rate.T, self.knots).T

@@ -12,7 +12,7 @@ from cdcompare.lookup import edges_passed
 
 def cumulative_trapezoid(values: Floats, knots: Floats) -> Floats:
     """Integrals from the first knot along the last axis; scipy.integrate is slow to import."""
-    integrals = np.zeros(values.shape)
+    integrals = np.zeros_like(values, dtype=float)
     steps = (values[..., 1:] + values[..., :-1]) * (np.diff(knots) / 2)
     np.cumsum(steps, axis=-1, out=integrals[..., 1:])
     return integrals
@@ -54,12 +54,6 @@ class Curves:
         # Summed from the right, so that small survival probabilities keep their precision.
         masses[:, -1:] = np.where(filled, beyond, 1 - below)
         self.survival = np.ascontiguousarray(np.cumsum(masses[:, ::-1], axis=1)[:, ::-1])
-
-    @classmethod
-    def from_hazard(cls, knots: Floats, hazard: Floats) -> Curves:
-        """The curves with this hazard at the knots, and none before the first."""
-        survival = np.exp(-cumulative_trapezoid(hazard, knots))
-        return cls(knots, hazard * survival, beyond=survival[:, -1])
 
 
 @dataclass(frozen=True)

@@ -102,12 +102,7 @@ def sharpen(frame: Frame, start: Start, t: Floats, rows: Rows, terms: Floats) ->
     regression = frame.placement.regression
     if regression is None:
         return frame
-    u = frame.axis.residual(_GRID)
-    logs = np.log([np.maximum(start.pdf, 1e-300) * frame.axis.slope(u), 1 - start.cdf])
-    slopes = (np.diff(logs) / np.diff(u))[:, 1:-1]
-    bends = -np.diff(slopes) / np.diff(u)[2:-1]
-    cell = np.clip(_place(t)[0] - 1, 0, bends.shape[1] - 1) + bends.shape[1] * ~rows.event
-    pull, bend = -slopes[:, :-1].take(cell), np.maximum(bends.take(cell), 0.1 * rows.event)
+    pull, bend = _pulls(frame, start, t, rows.event)
     u, precision = frame.axis.residual(t), 1 / frame.placement(rows.design)[1][:, 0]
     scaled = frame.placement.scale_coefficients.size
     gradient, information = placement_derivatives(
@@ -120,6 +115,24 @@ def sharpen(frame: Frame, start: Start, t: Floats, rows: Rows, terms: Floats) ->
         regression, coefficients=regression.coefficients + step, information=information
     )
     return replace(frame, placement=replace(frame.placement, regression=moved))
+
+
+def scale_scores(frame: Frame, start: Start, t: Floats, rows: Rows, terms: Floats) -> Floats:
+    """For each effect, the χ² score under the start for its having a part in the scale."""
+    stretch = _pulls(frame, start, t, rows.event)[0] * frame.axis.residual(t) - rows.event
+    stretch -= stretch.mean()
+    scores: Floats = (terms[1:] @ stretch) ** 2 / (terms[1:] ** 2 @ stretch**2 + 1e-9)
+    return scores
+
+
+def _pulls(frame: Frame, start: Start, t: Floats, event: Bools) -> tuple[Floats, Floats]:
+    """How each row's log-likelihood falls with its residual, and how it bends."""
+    u = frame.axis.residual(_GRID)
+    logs = np.log([np.maximum(start.pdf, 1e-300) * frame.axis.slope(u), 1 - start.cdf])
+    slopes = (np.diff(logs) / np.diff(u))[:, 1:-1]
+    bends = -np.diff(slopes) / np.diff(u)[2:-1]
+    cell = np.clip(_place(t)[0] - 1, 0, bends.shape[1] - 1) + bends.shape[1] * ~event
+    return -slopes[:, :-1].take(cell), np.maximum(bends.take(cell), 0.1 * event)
 
 
 def _place(t: Floats) -> tuple[Ints, Floats]:

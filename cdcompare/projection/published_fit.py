@@ -40,7 +40,9 @@ class Selection:
     @cached_property
     def best(self) -> tuple[int, int]:
         """The dimensions that minimise the sum."""
-        row, column = divmod(int(np.nanargmin(self.contrast + self.penalty)), len(self.sizes[1]))
+        row, column = divmod(
+            int(np.fmin(self.contrast + self.penalty, np.inf).argmin()), len(self.sizes[1])
+        )
         return self.sizes[0][row], self.sizes[1][column]
 
 

@@ -12,7 +12,7 @@ from cdcompare.arrays import Floats
 from cdcompare.frames.choice import FrameChoice
 from cdcompare.frames.frame import Frame
 from cdcompare.frames.rows import Rows
-from cdcompare.frames.start import Start, fit_start, flat_start, sharpen
+from cdcompare.frames.start import Start, fit_start, flat_start, scale_scores, sharpen
 from cdcompare.projection.series import Series
 from cdcompare.projection.solver import Problem, Solver
 
@@ -21,7 +21,7 @@ _POOR_START = 40
 # In log-likelihood: what the series adds to a start that fits, and how far its rivals may trail.
 _SLIGHT_GAIN, _HOPELESS = 6, 10
 # With fewer events, a start can seem to fit when it does not, and every frame is tried.
-_ENOUGH_EVENTS = 600
+_ENOUGH_EVENTS = 800
 
 _by_score = attrgetter("score")
 
@@ -55,7 +55,7 @@ def search_frames(problem: Problem, choice: FrameChoice) -> tuple[list[Series], 
     """The series in each frame that was worth a try, and their penalised log-likelihoods.
 
     Once the best start needs no correction, a frame far behind could at most catch up with it, at
-    the price of more parameters. A location–scale frame then has nothing to add either.
+    the price of more parameters. Location–scale frames are then tried only if a score test asks.
     """
     rows, terms = problem.rows, choice.effects.terms(problem.rows.design)
     fits: list[_Fit] = []
@@ -66,9 +66,15 @@ def search_frames(problem: Problem, choice: FrameChoice) -> tuple[list[Series], 
     def settled() -> bool:
         return rows.event.sum() >= _ENOUGH_EVENTS and max(fits, key=_by_score).gain < _SLIGHT_GAIN
 
+    def promise_of_a_scale(candidate: _Candidate) -> float:
+        """About what the candidate would score with one effect in its scale."""
+        scores = scale_scores(candidate.frame, candidate.start, candidate.t, rows, terms)
+        gains = scores / 2 - _COST_OF_A_PARAMETER * (1 + choice.effects.roughness)
+        return candidate.score + float(gains.max(initial=-np.inf))
+
     first, *others = ranked(choice.located)
     fits.append(_fit_in_frame(problem, terms, first))
-    if not settled():
+    if not settled() or max(map(promise_of_a_scale, [first, *others])) > first.score:
         others = ranked(_improvements(choice)) + others
     for candidate in others:
         if not settled() or candidate.score > max(map(_by_score, fits)) - _HOPELESS:

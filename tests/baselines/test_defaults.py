@@ -187,3 +187,12 @@ def test_a_value_does_not_depend_on_what_else_is_asked(rng):
     x, y = rng.random(500), rng.random(500)
     fitted = fit("eta2", x=x, y=y)
     assert fitted.pdf(y[0], x[0]) == fitted.pdf(y, x)[0]
+
+
+def test_a_few_rows_and_a_large_table_agree_within_the_binning_error(rng):
+    x = rng.random(2000)
+    made = fit("nadaraya_watson", x=x, y=rng.normal(3 * np.sin(9 * x), 0.4))
+    y, at = np.linspace(-4, 4, 81), np.linspace(0, 1, 400)[:, None]
+    whole = made.pdf(y, at)
+    for part in (slice(0, None, 10), slice(3, None, 10)):
+        np.testing.assert_allclose(made.pdf(y, at[part]), whole[part], atol=1e-3 * whole.max())

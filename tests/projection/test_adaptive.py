@@ -140,3 +140,21 @@ def test_small_awkward_samples_get_a_finite_fit(seed):
 def test_delayed_entry_is_refused_by_name():
     with pytest.raises(ValueError, match="projection cannot use delayed entry"):
         PROJECTION.fit(cdc.Sample(y=np.arange(2.0, 22), entry=np.ones(20)))
+
+
+def test_the_search_stops_early_only_where_a_start_fits_many_events():
+    def tried(law, n):
+        return set(PROJECTION.fit(draw(law, n)).frame_weights)
+
+    assert "plain of log y" not in tried(shifted, 3000)
+    assert "plain of log y" in tried(shifted, 300) & tried(forked, 3000)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_slight_change_of_scale_is_not_lost_by_stopping_early(seed):
+    def narrowing(x):
+        return [stats.norm(8 + 2 * x, 1.1 - 0.2 * x)]
+
+    fit = PROJECTION.fit(draw(narrowing, 8000, seed))
+    assert fit.facts()["frame"].startswith("location-scale")
+    assert error(fit, narrowing, top=13) < 2e-3
