@@ -11,7 +11,7 @@ from cdcompare_baselines.ratio import Ratio
 _TOLERANCE = 1.6e-3
 _MOST_HALVINGS = 14
 _MOST_VALUES = 2_000_000
-_CHEAP_VALUES = 90_000
+_CHEAP_NODES, _CHEAP_VALUES = 44, 90_000
 
 
 def refined_lattice(ratio: Ratio, insist: bool) -> tuple[Floats, Curves] | None:
@@ -51,7 +51,8 @@ def refined_lattice(ratio: Ratio, insist: bool) -> tuple[Floats, Curves] | None:
 
 def is_dear(ratio: Ratio) -> bool:
     """Whether the table would cost many times what a grid of x does."""
-    return _first_lattice(ratio)[2] * ratio.values_per_row > _CHEAP_VALUES
+    count = _first_lattice(ratio)[2]
+    return count > _CHEAP_NODES or count * ratio.values_per_row > _CHEAP_VALUES
 
 
 def _first_lattice(ratio: Ratio) -> tuple[float, float, int]:

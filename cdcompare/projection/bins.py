@@ -48,8 +48,8 @@ class Bins:
 
     def place(self, v: Floats) -> Floats:
         """v in units of bins."""
-        place: Floats = np.minimum(v * (self.regular / self.top), self.regular - 1e-9)
-        return place
+        place: Floats = v * (self.regular / self.top)
+        return np.minimum(place, self.regular - 1e-9, out=place)
 
     def ratios(self, series: Floats) -> Floats:
         """The positive density of v on each bin, for rows of coefficients."""

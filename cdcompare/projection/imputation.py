@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cdcompare.arrays import Bools, Floats
+from cdcompare.lookup import blocks
 from cdcompare.projection.space import Groups
 
 
@@ -22,14 +23,14 @@ class Tally:
     @classmethod
     def of(cls, groups: Groups, place: Floats, event: Bools, weights: Floats) -> Tally:
         """Count rows whose `place` runs from 0 to the number of bins. `weights` gives the shape."""
-        cell = place.astype(np.intp)
-        passed = place - cell
-        cell += groups.group * weights.shape[1]
-        cell += weights.size * event
-        shape, size = (2, *weights.shape), 2 * weights.size
-        lost, events = np.bincount(cell, minlength=size).reshape(shape).astype(float)
+        counts, passed = np.zeros((2, 2, *weights.shape))
+        for block in blocks(place.size):
+            whole = place[block].astype(np.intp)
+            cell = whole + groups.group[block] * weights.shape[1] + weights.size * event[block]
+            np.add.at(counts.ravel(), cell, 1.0)
+            np.add.at(passed.ravel(), cell, place[block] - whole)
         # A censored row is at risk for the share of its last bin that it was seen to pass.
-        at_risk = np.bincount(cell, passed, size).reshape(shape)[0]
+        (lost, events), at_risk = counts, passed[0]
         at_risk += survivors(lost + events) - lost
         return cls(groups.sizes[:, None].astype(float), events, at_risk, weights)
 

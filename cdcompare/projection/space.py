@@ -9,6 +9,7 @@ import numpy as np
 from cdcompare.arrays import Floats, Ints
 from cdcompare.frames.effects import Effects
 from cdcompare.frames.rows import Rows
+from cdcompare.lookup import blocks
 from cdcompare.projection.bases import cell_of
 from cdcompare.projection.contrast import orthonormaliser
 
@@ -76,10 +77,13 @@ class Groups:
             return cls(everyone, np.arange(len(rows)), np.ones(len(rows), np.intp), rows.design)
         x = rows.design[:, 0]
         bands = max(int(5 * len(rows) ** 0.25), len(rows.covariates[0].levels or ()))
-        band = cell_of(np.clip(effects.rulers[0].position(x) + 1e-9, 0, 1), bands)
-        sizes = np.bincount(band)
+        band, sizes, sums = np.empty(x.size, np.intp), np.zeros(bands, np.intp), np.zeros(bands)
+        for block in blocks(x.size):
+            band[block] = cell_of(np.clip(effects.rulers[0].position(x[block]) + 1e-9, 0, 1), bands)
+            sizes += np.bincount(band[block], minlength=bands)
+            sums += np.bincount(band[block], x[block], bands)
         filled = sizes > 0
-        means = np.bincount(band, x)[filled] / sizes[filled]
+        means = sums[filled] / sizes[filled]
         return cls(everyone, (np.cumsum(filled) - 1)[band], sizes[filled], means[:, None])
 
     def parts(self) -> list[Groups]:
