@@ -8,6 +8,7 @@ import numpy as np
 from cdcompare.frames.effects import Effects
 from cdcompare.frames.evidence import Posterior
 from cdcompare.frames.frame import Axis, Frame, Placement, Transform, centre_and_spread
+from cdcompare.frames.gap import ClosedGap
 from cdcompare.frames.regression import Regression
 from cdcompare.frames.rows import Rows
 
@@ -76,6 +77,8 @@ def _transforms(rows: Rows, pilot: Rows) -> Iterator[tuple[str, Transform]]:
         logarithm = Transform(origin=origin, floor=floor)
         centre, spread = centre_and_spread(logarithm(typical))
         yield "log y", replace(logarithm, centre=centre, spread=spread)
+    if gap := ClosedGap.of(typical):
+        yield "y with its gap closed", Transform(*centre_and_spread(gap(typical)), gap=gap)
 
 
 def _axis(transform: Transform, placement: Placement, pilot: Rows, rows: Rows) -> Axis:

@@ -9,6 +9,7 @@ import numpy as np
 from cdcompare.arrays import Floats
 from cdcompare.frames.effects import Effects
 from cdcompare.frames.evidence import Posterior
+from cdcompare.frames.gap import ClosedGap
 from cdcompare.frames.regression import LOGISTIC_SD
 
 _MARGIN = 0.1
@@ -26,23 +27,30 @@ def centre_and_spread(values: Floats) -> tuple[float, float]:
 
 @dataclass(frozen=True)
 class Transform:
-    """T(y): y or, given an `origin`, log(y − origin), standardised. Logs stop at `floor`."""
+    """T(y), standardised: y, log(y − `origin`) stopped at `floor`, or y with a `gap` closed."""
 
     centre: float = 0.0
     spread: float = 1.0
     origin: float | None = None
     floor: float = 0.0
+    gap: ClosedGap | None = None
 
     def __call__(self, y: Floats) -> Floats:
         if self.origin is not None:
             y = np.log(np.maximum(y - self.origin, self.floor))
+        if self.gap is not None:
+            y = self.gap(y)
         return (y - self.centre) / self.spread
 
     def inverse(self, value: Floats) -> Floats:
         plain = self.centre + self.spread * value
+        if self.gap is not None:
+            return self.gap.inverse(plain)
         return plain if self.origin is None else self.origin + np.exp(np.minimum(plain, 200))
 
     def slope(self, y: Floats) -> Floats:
+        if self.gap is not None:
+            return self.gap.slope(y) / self.spread
         if self.origin is None:
             return np.full(y.shape, 1 / self.spread)
         distance: Floats = np.maximum(y - self.origin, self.floor)

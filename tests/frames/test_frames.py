@@ -75,3 +75,17 @@ def test_rounded_events_fill_their_cells_and_censorings_end_them():
         spread = rows.y[rows.event & (y[rows.index] == value)]
         assert stats.kstest(spread, stats.uniform(low, high - low).cdf).statistic < 0.02
     assert set(rows.y[~rows.event]) == {5.0}
+
+
+@pytest.mark.parametrize("name", ["spline_hazard", "projection"])
+@pytest.mark.parametrize("separation", [25, 500])
+def test_clusters_far_apart_are_both_resolved(name, separation):
+    rng = np.random.default_rng(0)
+    x = rng.random(2000)
+    y = 10 + rng.normal(size=2000) + separation * (rng.random(2000) < 0.3)
+    fit, near = cdc.estimator(name).fit(cdc.Sample(x=x, y=y)), np.linspace(-2, 2, 9)
+    for centre, share in [(10, 0.7), (10 + separation, 0.3)]:
+        np.testing.assert_allclose(
+            fit.pdf(centre + near, 0.5), share * stats.norm.pdf(near), atol=0.03
+        )
+    assert fit.cdf(10 + separation / 2, 0.5) == pytest.approx(0.7, abs=0.03)
