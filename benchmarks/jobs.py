@@ -1,5 +1,6 @@
 """What is timed. Each job is a fit with all its tuning, then its values on a 50 × 50 grid."""
 
+import warnings
 from functools import partial
 
 import lifelines
@@ -24,8 +25,10 @@ def cohort(n, covariates=1):
 
 
 def sample_of(table, covariates=True, censored=True):
-    x = table.filter(like="x") if covariates else None
-    return cdc.Sample(x=x, y=table["time"], event=table["event"] if censored else None)
+    x = table["x0"] if table.shape[1] == 3 else table.filter(like="x")
+    return cdc.Sample(
+        x=x if covariates else None, y=table["time"], event=table["event"] if censored else None
+    )
 
 
 def library(model, table):
@@ -44,7 +47,10 @@ def eta2_hazard(table):
 
 
 def statsmodels_kde(table):
-    fit = KDEMultivariateConditional([table["time"]], [table["x0"]], "c", "c", "normal_reference")
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):
+        fit = KDEMultivariateConditional(
+            [table["time"]], [table["x0"]], "c", "c", "normal_reference"
+        )
     fit.pdf(np.tile(Y, 50), np.repeat(X, 50))
 
 

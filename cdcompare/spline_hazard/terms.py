@@ -73,23 +73,20 @@ class LogHazard:
         placement, u = self.frame.placement, self.frame.axis.residual(GRID)
         rise = np.gradient(baseline + np.log(self.frame.axis.slope(u)), u)[:, None]
         noise = LOGISTIC_SD * float(np.exp(placement.scale_coefficients[0]))
-        every = np.arange(placement.effects.owner.size + 1)
-        shift, stretch = Term(every, -rise, per_scale=True), Term(every, -1 - u[:, None] * rise)
-        for term, fitted, loadings in (
-            (shift, placement.location_coefficients, self._loadings("location", noise)),
-            (stretch, placement.scale_coefficients, self._loadings("scale")),
+        for role, profile, fitted in (
+            ("location", -rise, placement.location_coefficients[1:]),
+            ("scale", -1 - u[:, None] * rise, placement.scale_coefficients[1:]),
         ):
+            shifts = role == "location"
             self.prior.add(1)
-            self.prior.add(every.size - 1, loadings)
+            used = self._add_effects_prior(role, fitted.size > 0, noise if shifts else 1.0)
             # The prior is on the whole effect, so the change in it is centred on minus the frame's.
-            self._append(term, np.append(0, -fitted[1:]))
+            self._append(Term(np.append(0, used), profile, shifts), np.append(0, -fitted))
 
     def add_proportional_effects(self) -> None:
-        placement = self.frame.placement
-        role = "hazard" if placement.regression is None else "leftover hazard"
-        count = placement.effects.owner.size
-        self.prior.add(count, self._loadings(role))
-        self._append(Term(np.arange(1, count + 1), np.ones((GRID.size, 1))))
+        plain = self.frame.placement.regression is None
+        used = self._add_effects_prior("hazard" if plain else "leftover hazard", plain)
+        self._append(Term(used, np.ones((GRID.size, 1))))
 
     def add_varying_effects(self, baseline: Floats) -> None:
         """Effects that change with t. With several covariates, only their lines do."""
@@ -120,8 +117,13 @@ class LogHazard:
         self.terms.append(term)
         self.centre = np.append(self.centre, padded)
 
-    def _loadings(self, role: str, noise: float = 1.0) -> dict[Knob, Floats]:
-        return effect_loadings(self.frame.placement.effects, role, self.events, noise)
+    def _add_effects_prior(self, role: str, primary: bool, noise: float = 1.0) -> Ints:
+        """Returns the columns used. Among several covariates, a secondary role has only lines."""
+        effects = self.frame.placement.effects
+        used = (effects.roughness == 0) | (primary or len(effects.rulers) == 1)
+        loadings = effect_loadings(effects, role, self.events, noise)
+        self.prior.add(int(used.sum()), {knob: own[used] for knob, own in loadings.items()})
+        return 1 + np.flatnonzero(used)
 
     def _smooth(self) -> Floats:
         return smooth_basis(int(np.clip(4 * self.events**0.2, 6, 28)))
