@@ -65,8 +65,9 @@ def report(results):
     show = partial(print, sep="\n", end="\n\n")
     show("Error × 100, geometric mean:", 100 * np.exp(logs.groupby(CASE[:2]).mean()))
     for model in OURS[:2]:
-        gains = logs.drop(columns=model).sub(logs[model], axis=0).groupby("censored").mean()
-        show(f"Each method's error over that of {model}:", np.exp(gains))
+        gains = logs.drop(columns=model).sub(logs[model], axis=0).groupby("censored")
+        show(f"Each method's error over that of {model}, median:", np.exp(gains.median()))
+        show("The geometric mean, which a peer's blow-ups can inflate:", np.exp(gains.mean()))
     setting = logs.groupby(CASE[:3]).transform("median")
     show("Worst error over its setting's median:", np.exp((logs - setting).max()))
     show("Failed fits:", results["error"].isna().groupby(results["model"]).sum())
