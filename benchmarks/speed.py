@@ -4,6 +4,7 @@ Usage: python benchmarks/speed.py [--sizes 200 2000 …] [--only fits targets �
 """
 
 import argparse
+import resource
 import subprocess
 import sys
 import tempfile
@@ -46,6 +47,13 @@ def seconds(job, budget=1.0):
         own = job()
         times.append(own if isinstance(own, float) else time.perf_counter() - start)
     return min(times)
+
+
+def user_seconds(job):
+    """CPU time less the system's, most of which goes on handing out fresh pages of memory."""
+    start = resource.getrusage(resource.RUSAGE_SELF).ru_utime
+    job()
+    return resource.getrusage(resource.RUSAGE_SELF).ru_utime - start
 
 
 def megabytes(job):
@@ -99,6 +107,7 @@ def scaling(_):
             "sorts": fast / sort,
             "MB": small,
             "time × at 10⁷": slow / fast,
+            "user CPU ×": user_seconds(calls[1]) / user_seconds(calls[0]),
             "MB ×": large / small,
         }
     show(f"A million rows (one argsort takes {1e3 * sort:.1f} ms)", rows)

@@ -11,7 +11,7 @@ from cdcompare_baselines.ratio import Ratio
 _TOLERANCE = 1.6e-3
 _MOST_HALVINGS = 14
 _MOST_VALUES = 2_000_000
-_CHEAP_NODES, _CHEAP_VALUES = 44, 90_000
+_CHEAP_NODES, _CHEAP_VALUES = 44, 50_000
 
 
 def refined_lattice(ratio: Ratio, insist: bool) -> tuple[Floats, Curves] | None:
