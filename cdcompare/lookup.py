@@ -40,7 +40,7 @@ def sorting_order(values: Floats) -> Ints:
         return np.argsort(values)
     # A plain sort is far kinder to the cache, so each value is rounded and packed with its index.
     bits, probe = values.size.bit_length(), values[:: values.size // 5000]
-    low, high = probe.min(), probe.max()
+    low, high = float(probe.min()), float(probe.max())
     if not _can_divide(low, high):
         return np.argsort(values)
     packed = np.empty(values.size, np.intp)

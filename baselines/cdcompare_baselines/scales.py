@@ -94,7 +94,7 @@ class ScaledSample:
         start = sample.lower
         self.entries, self.entry_times = np.empty(0, dtype=np.intp), np.empty(0)
         if sample.risk_start is not None:
-            start = max(start, sample.risk_start.min())
+            start = max(start, float(sample.risk_start.min()))
             self.entries = np.flatnonzero(sample.risk_start > start)
             self.entry_times = forward(np.minimum(sample.risk_start[self.entries], high))
         self.start_y = float(low if self.wild_low.any() else start)

@@ -38,7 +38,7 @@ class Band:
         self.start = None if sample.risk_start is None else sample.risk_start[rows]
         self._heaps = _heaps_near(y, sample.y[rows & sample.event]) / self.exit_time.size
         self.at_risk = self.count_at_risk(y)
-        enough = self.at_risk >= min(MIN_AT_RISK, self.at_risk.max())
+        enough = self.at_risk >= np.minimum(MIN_AT_RISK, self.at_risk.max())
         self.origin = -np.inf if self.start is None else float(y[enough.argmax()])
         # A rounded time stands for any within a step of it, and so does the curve's jump there.
         at = np.concatenate([y, y - sample.step, y + sample.step])

@@ -129,7 +129,7 @@ def group_edges(values: Floats, levels: int = 0) -> Floats:
     return edges
 
 
-def mid_ranks(sizes: Ints) -> Floats:
+def mid_ranks(sizes: Ints | Floats) -> Floats:
     """The middle of each group, on a scale from −1 to 1 along the ordered rows."""
     ranks: Floats = (2 * np.cumsum(sizes) - sizes) / sizes.sum() - 1
     return ranks

@@ -115,10 +115,10 @@ def _bands(
     }
 
 
-def _fact_variables(fits: list[FittedDistribution], taken: set[str]) -> dict[str, xr.Variable]:
+def _fact_variables(fits: list[FittedDistribution], taken: set[str]) -> dict[str, Any]:
     """One variable on `model` for each fact, NaN or empty for the models that lack it."""
     facts = [fit.facts() for fit in fits]
-    variables: dict[str, xr.Variable] = {}
+    variables: dict[str, Any] = {}
     for name in dict.fromkeys(name for known in facts for name in known):
         values: Any
         if any(isinstance(known.get(name), str) for known in facts):

@@ -26,7 +26,9 @@ def response_grid(sample: Sample, y: Any = None) -> Floats:
     if low == high:
         raise ValueError(f"{sample.y_name!r} is constant, so it has no density to estimate.")
     margin = (high - low) / 10
-    earliest = sample.lower if sample.entry is None else max(sample.lower, sample.entry.min())
+    earliest = (
+        sample.lower if sample.entry is None else max(sample.lower, float(sample.entry.min()))
+    )
     if sample.y.min() < sample.bulk[0]:
         earliest = max(earliest, sample.bulk[0])
     start = earliest if low - earliest <= 3 * margin else low - margin
@@ -82,7 +84,8 @@ def covariate_coordinates(sample: Sample, design: Floats, taken: set[str]) -> di
     columns = [_coordinate(c, v) for c, v in zip(sample.covariates, design.T, strict=True)]
     if len(columns) <= 1:
         return {"x": columns[0]} if columns else {}
-    coordinates = {"x": xr.Variable("x", np.arange(len(design)), {"long_name": "profile"})}
+    profiles = xr.Variable("x", np.arange(len(design)), {"long_name": "profile"})
+    coordinates: dict[str, Any] = {"x": profiles}
     for column in columns:
         coordinates[storable_name(column.attrs["long_name"], {*taken, *coordinates})] = column
     return coordinates
@@ -92,7 +95,7 @@ def refuse_oversized_grid(cells: int) -> None:
     refuse_above(MAX_GRID_CELLS, cells, "grid cells (x × y × models)", "Use a coarser grid.")
 
 
-def _coordinate(covariate: Covariate, codes: Floats) -> xr.Variable:
+def _coordinate(covariate: Covariate, codes: Floats) -> Any:
     values = covariate.decode(codes)
     attrs = {"long_name": covariate.name, "categorical": int(covariate.levels is not None)}
     return xr.Variable("x", values if values.dtype.kind in "biuf" else values.astype(str), attrs)

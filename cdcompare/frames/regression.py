@@ -100,7 +100,7 @@ class Regression:
         if np.all(scores < 2.5 + self.effects.roughness):
             return None
         prior = self._prior(_noise(located))
-        prior.add(count, effect_loadings(self.effects, "scale", self.event.sum()))
+        prior.add(count, effect_loadings(self.effects, "scale", float(self.event.sum())))
         return both._maximise(prior, start, located.knobs)
 
     def likelihood(self, theta: Floats) -> tuple[float, Callable[[], tuple[Floats, Floats]]]:
@@ -133,7 +133,7 @@ class Regression:
         return maximise_evidence(self.likelihood, prior, start, known=known, tolerance=_TOLERANCE)
 
     def _prior(self, noise: float) -> Prior:
-        loadings = effect_loadings(self.effects, "location", self.event.sum(), noise)
+        loadings = effect_loadings(self.effects, "location", float(self.event.sum()), noise)
         prior = Prior()
         prior.add(1, base=4.0)
         prior.add(self.effects.owner.size, loadings)

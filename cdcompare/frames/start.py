@@ -110,7 +110,7 @@ def sharpen(frame: Frame, start: Start, t: Floats, rows: Rows, terms: Floats) ->
     )
     ascent = gradient - regression.coefficients / regression.prior_variance
     step = covariance(information, regression.prior_variance) @ ascent
-    step /= max(1, 5 * np.sqrt(step @ information @ step / rows.event.sum()))
+    step /= max(1.0, 5 * float(np.sqrt(step @ information @ step / rows.event.sum())))
     moved = replace(
         regression, coefficients=regression.coefficients + step, information=information
     )

@@ -13,7 +13,7 @@ from cdcompare.plots.style import INK, axes, legend_below, name_axes
 def selection(table: xr.Dataset, frame: str | None, ax: Axes | None) -> Axes:
     title = None
     if "frame" in table.dims:
-        heaviest = str(table["weight"].sum(["dimension_x", "dimension_y"]).idxmax().item())
+        heaviest = str(table["weight"].sum(["dimension_x", "dimension_y"]).to_series().idxmax())
         (frame,) = grid.choose(table, "frame", frame or heaviest)
         table = table.sel(frame=frame)
         title = f"frame: {frame} (weight {float(table['weight'].sum()):.2f})"

@@ -50,7 +50,7 @@ class Models:
         """D₁ and D₂ averaged over the models, with (1, 1) for those that leave the block out."""
         weights = self.by_dimensions(self.weights(z) * self.shrinkage.any(axis=1)).sum(axis=0)
         across, along = self.dimensions
-        return 1 + weights.sum(axis=1) @ (across - 1), 1 + weights.sum(axis=0) @ (along - 1)
+        return 1 + float(weights.sum(1) @ (across - 1)), 1 + float(weights.sum(0) @ (along - 1))
 
     def by_dimensions(self, values: Floats) -> Floats:
         """One value for each model, as (strength, D₁, D₂)."""

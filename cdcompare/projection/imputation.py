@@ -67,4 +67,5 @@ def survivors(masses: Floats) -> Floats:
 def influence(functions: Floats, masses: Floats) -> Floats:
     """How much a surplus event in each bin moves each function's sum."""
     later = survivors(functions * masses)[:, 1:] / survivors(masses)[1:]
-    return functions - np.column_stack([later, functions[:, -1]])
+    expected: Floats = np.column_stack([later, functions[:, -1]])
+    return functions - expected

@@ -38,7 +38,7 @@ def penalty_per_dimension(
         factor = settings.density_bound or _peak(u, v, inside, bands, cells) / support.height
     if settings.penalty == 15:
         given = settings.censoring_bound
-        factor *= 1 / given if given else inside.max()
+        factor *= 1 / given if given else float(inside.max())
     elif settings.penalty != 12:
         factor *= float(weights @ weights) / sample.n
     return float(settings.constant * factor / sample.n)

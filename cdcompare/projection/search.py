@@ -64,7 +64,9 @@ def search_frames(problem: Problem, choice: FrameChoice) -> tuple[list[Series], 
         return sorted((_Candidate.of(rows, frame) for frame in frames), key=_by_score, reverse=True)
 
     def settled() -> bool:
-        return rows.event.sum() >= _ENOUGH_EVENTS and max(fits, key=_by_score).gain < _SLIGHT_GAIN
+        return (
+            int(rows.event.sum()) >= _ENOUGH_EVENTS and max(fits, key=_by_score).gain < _SLIGHT_GAIN
+        )
 
     def promise_of_a_scale(candidate: _Candidate) -> float:
         """About what the candidate would score with one effect in its scale."""

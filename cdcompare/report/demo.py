@@ -15,7 +15,9 @@ def analyse_geyser(step: Step) -> Analysis:
     """Section 5.2 of Brunel, Comte and Lacour (2007), with the default models beside it."""
     data = geyser()
     # The paper standardises y and bounds its density by 1. In minutes, that bound is 1/sd.
-    published = AdaptiveProjection.published("trigonometric", density_bound=1 / data.y.std(ddof=1))
+    published = AdaptiveProjection.published(
+        "trigonometric", density_bound=1 / float(data.y.std(ddof=1))
+    )
     models = {"published": published} | {name: name for name in default_models(data)}
     return analyse(data, models, step=step)
 

@@ -70,5 +70,5 @@ def _promise(frame: Frame) -> float:
 def _weights(fits: list[FramedHazard]) -> Floats:
     """Evidence is a noisier guide the more complex the fits are, so it then counts for less."""
     evidence = np.array([fit.log_evidence for fit in fits])
-    freedom = fits[evidence.argmax()].posterior.freedom.sum()
+    freedom = float(fits[int(evidence.argmax())].posterior.freedom.sum())
     return frame_weights(evidence * min(1, _SIMPLE_FREEDOM / freedom) ** 2)

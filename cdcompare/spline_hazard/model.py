@@ -64,7 +64,7 @@ def refine(fit: FramedHazard, rows: Rows) -> FramedHazard:
         return value, lambda: (gradient, information)
 
     # From so good a start, a step that gains this little leaves an error far below the noise.
-    tolerance = fit.posterior.freedom.sum()
+    tolerance = float(fit.posterior.freedom.sum())
     posterior = _fit(model, likelihood, fit.posterior.coefficients, fit.posterior.knobs, tolerance)
     return replace(fit, posterior=posterior)
 

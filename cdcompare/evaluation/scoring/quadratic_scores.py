@@ -129,7 +129,7 @@ def _edges(sample: Sample) -> Floats:
     first, last = sample.bulk
     if sample.censored:
         curve = censoring_survival(sample)
-        last = curve.times.min(where=curve.values < _LEAST_UNCENSORED, initial=last)
+        last = float(curve.times.min(where=curve.values < _LEAST_UNCENSORED, initial=last))
     law, step = ReferenceLaw.of(sample), sample.step
     # Without the margin, a row at either end would change cell with the unit of y.
     margin = step / 2 or 1e-6 * law.scale

@@ -44,7 +44,7 @@ def assemble(
     }
     shape = len(labels), len(sizes), max(tally.count for tally in placed.values()), len(models)
 
-    def column(name: str) -> xr.Variable:
+    def column(name: str) -> Any:
         values = blank(name, shape)
         for (s, n, m), tally in placed.items():
             values[s, n, : tally.count, m] = tally.column(name)
