@@ -110,6 +110,11 @@ class Sample:
         """Whether any row is censored."""
         return not self.event.all()
 
+    @property
+    def earliest(self) -> float:
+        """The least y that could have been seen: `lower` or, if it is later, the first entry."""
+        return self.lower if self.entry is None else max(self.lower, float(self.entry.min()))
+
     @cached_property
     def step(self) -> float:
         """The step to which event times are rounded, or 0. Nothing should smooth finer."""

@@ -92,9 +92,8 @@ class _Fit(TabulatedDistribution):
         events = np.clip(data.y[data.event], first, last)
         pieces = estimator.pieces or int(np.cbrt(events.size)) + 1
         levels = np.arange(1, pieces + 1) / pieces
-        start = data.lower if data.entry is None else max(data.lower, float(data.entry.min()))
         # Far from its bound, the response begins a little before its first value.
-        start = max(start, first - max((last - first) / np.sqrt(data.n), data.step))
+        start = max(data.earliest, first - max((last - first) / np.sqrt(data.n), data.step))
         times = np.append(np.quantile(events, levels, method="inverted_cdf"), last)
         self._times, self._predict = np.unique(times[times > start]), predict
         super().__init__(data, estimator, start=start, horizon=last)

@@ -26,9 +26,7 @@ def response_grid(sample: Sample, y: Any = None) -> Floats:
     if low == high:
         raise ValueError(f"{sample.y_name!r} is constant, so it has no density to estimate.")
     margin = (high - low) / 10
-    earliest = (
-        sample.lower if sample.entry is None else max(sample.lower, float(sample.entry.min()))
-    )
+    earliest = sample.earliest
     if sample.y.min() < sample.bulk[0]:
         earliest = max(earliest, sample.bulk[0])
     start = earliest if low - earliest <= 3 * margin else low - margin

@@ -110,6 +110,11 @@ class Placement:
         return fitted[1 + self.effects.owner.size :]
 
     @property
+    def scale_varies(self) -> bool:
+        """Whether s depends on x."""
+        return self.scale_coefficients.size > 1
+
+    @property
     def freedom(self) -> float:
         """The effective number of parameters, counting a location and a scale in any case."""
         return 2.0 if self.regression is None else float(self.regression.freedom.sum())

@@ -53,7 +53,7 @@ def fit_start(frame: Frame, t: Floats, rows: Rows) -> Start:
     laws, event, log_unit = standard_laws(), rows.event, _log_unit(frame, rows)
     law, prior, names = np.arange(len(laws.names)), laws.prior, laws.names
     slope, free = np.full(law.size, 2.0), np.ones(law.size)
-    if log_unit and frame.placement.scale_coefficients.size <= 1:
+    if log_unit and not frame.placement.scale_varies:
         # On the log scale, only this slope gives a density at zero that is finite and positive.
         law, names = np.append(law, 0), [*names, "exponential"]
         slope, free = np.append(slope, log_unit / GUMBEL_SD), np.append(free, 0)

@@ -100,9 +100,9 @@ def introduction(analysis: Analysis) -> str:
             ahead = analysis.featured == analysis.order[0]
             why = ", which predicts best" if ahead else ", which predicts about as well as the best"
         sentences.append(f"Where one model is shown, it is {analysis.featured}{why}.")
-    if (entry := analysis.data.entry) is not None and entry.min() > analysis.data.lower:
+    if (earliest := analysis.data.earliest) > analysis.data.lower:
         sentences.append(
-            f"All estimates are conditional on reaching {number(entry.min())}, the first entry."
+            f"All estimates are conditional on reaching {number(earliest)}, the first entry."
         )
     return " ".join(sentences)
 

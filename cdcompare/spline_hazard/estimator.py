@@ -64,7 +64,7 @@ def _promise(frame: Frame) -> float:
     if frame.log_evidence is None:
         return -np.inf
     # Under censoring, skewed errors can pass for a changing scale, so that needs a clear lead.
-    return frame.log_evidence - 1.5 * (frame.placement.scale_coefficients.size > 1)
+    return frame.log_evidence - 1.5 * frame.placement.scale_varies
 
 
 def _weights(fits: list[FramedHazard]) -> Floats:
