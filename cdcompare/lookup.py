@@ -9,9 +9,9 @@ _FEW_VALUES, _FEW_TO_SORT = 1500, 200_000
 BLOCK = 1 << 15
 
 
-def blocks(size: int) -> list[slice]:
+def blocks(size: int, at_once: int = BLOCK) -> list[slice]:
     """Consecutive slices that cover `size` rows."""
-    return [slice(first, first + BLOCK) for first in range(0, size, BLOCK)]
+    return [slice(first, first + at_once) for first in range(0, size, at_once)]
 
 
 def edges_passed(edges: Floats, values: Floats) -> Ints:

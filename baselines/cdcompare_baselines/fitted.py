@@ -11,6 +11,7 @@ import numpy as np
 
 from cdcompare.arrays import Bools, Floats
 from cdcompare.distribution import Curves, Quantity, TabulatedDistribution
+from cdcompare.lookup import blocks
 from cdcompare.protocol import Estimator
 from cdcompare.sample import Sample
 from cdcompare_baselines.lattice import is_dear, refined_lattice
@@ -136,13 +137,11 @@ class KernelFit(TabulatedDistribution):
         return np.stack([np.maximum(estimate - below, 0), np.minimum(estimate + above, most)], -1)
 
     def _by_rows(self, formula: Callable[[Floats], Floats], x: Floats) -> Floats:
-        starts = range(0, len(x), self._rows_at_once)
-        return np.concatenate([formula(x[first : first + self._rows_at_once]) for first in starts])
+        return np.concatenate([formula(x[block]) for block in blocks(len(x), self._rows_at_once)])
 
     def _standard_error(self, y: Floats, x: Floats) -> Floats:
         errors = np.empty(y.shape)
-        for first in range(0, len(x), self._rows_at_once):
-            block = slice(first, first + self._rows_at_once)
+        for block in blocks(len(x), self._rows_at_once):
             table = self._ratio.standard_errors(x[block])
             knots = self._ratio.support.knots[: table.shape[1]]
             errors[block] = [np.interp(v, knots, e) for v, e in zip(y[block], table, strict=True)]

@@ -4,6 +4,7 @@ import numpy as np
 
 from cdcompare.arrays import Bools, Floats
 from cdcompare.distribution import Curves
+from cdcompare.lookup import blocks
 from cdcompare_baselines.ratio import Ratio
 
 # An interval is halved until its middle is predicted this well, relative to the peak. The middle
@@ -69,7 +70,6 @@ def _halves(left: Floats, middle: Floats, right: Floats, rough: Bools) -> tuple[
 def _packed(ratio: Ratio, nodes: Floats) -> Floats:
     """For each node, a row of the mass below, the mass beyond and the density at the knots."""
     table = np.empty((nodes.size, 2 + ratio.support.knots.size))
-    for first in range(0, nodes.size, ratio.rows_at_once):
-        block = slice(first, first + ratio.rows_at_once)
+    for block in blocks(nodes.size, ratio.rows_at_once):
         table[block, 2:], table[block, 0], table[block, 1] = ratio.distributions(nodes[block, None])
     return table

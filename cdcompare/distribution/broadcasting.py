@@ -8,7 +8,7 @@ import numpy as np
 
 from cdcompare.arrays import Floats
 from cdcompare.covariates import Covariate, split_query, within_reach
-from cdcompare.lookup import BLOCK
+from cdcompare.lookup import BLOCK, blocks
 
 Formula = Callable[[Floats, Floats], Floats]
 
@@ -99,17 +99,10 @@ def _group_by_covariate_row(
 def _in_blocks(formula: Formula) -> Formula:
     def blockwise(values: Floats, design: Floats) -> Floats:
         k, m = values.shape
-        rows = max(BLOCK // m, 1)
         return np.concatenate(
             [
-                np.concatenate(
-                    [
-                        formula(values[i : i + rows, j : j + BLOCK], design[i : i + rows])
-                        for j in range(0, m, BLOCK)
-                    ],
-                    axis=1,
-                )
-                for i in range(0, k, rows)
+                np.concatenate([formula(values[i, j], design[i]) for j in blocks(m)], axis=1)
+                for i in blocks(k, max(BLOCK // m, 1))
             ]
         )
 

@@ -9,7 +9,7 @@ import numpy as np
 from cdcompare.arrays import Floats
 from cdcompare.distribution.base import FittedDistribution
 from cdcompare.distribution.curves import Blend, Curves
-from cdcompare.lookup import edges_passed
+from cdcompare.lookup import blocks, edges_passed
 
 
 class TabulatedDistribution(FittedDistribution):
@@ -71,8 +71,7 @@ class TabulatedDistribution(FittedDistribution):
         if self._tabulates(x):
             return read(self._blend(x), values)
         parts = []
-        for first in range(0, len(x), self._rows_at_once):
-            block = slice(first, first + self._rows_at_once)
+        for block in blocks(len(x), self._rows_at_once):
             parts.append(read(self._made_for(x[block]), values[block]))
         return np.concatenate(parts)
 

@@ -9,6 +9,7 @@ from cdcompare.censoring.weights import censoring_model
 from cdcompare.frames.choice import FrameChoice
 from cdcompare.frames.mixture import frame_weights
 from cdcompare.frames.rows import Rows
+from cdcompare.lookup import blocks
 from cdcompare.projection.adaptive_fit import ProjectionFit
 from cdcompare.projection.published import PublishedProjection
 from cdcompare.projection.search import search_frames
@@ -55,6 +56,6 @@ class AdaptiveProjection:
 def _refitted(series: Series, problem: Problem) -> Series:
     """The series on more rows, in the same frame and from the same start."""
     rows, frame, start = problem.rows, series.frame, series.start
-    chunks = (rows[first : first + _PILOT_ROWS] for first in range(0, len(rows), _PILOT_ROWS))
+    chunks = (rows[block] for block in blocks(len(rows), _PILOT_ROWS))
     v = [start(frame.position(part.y[:, None], part.design)[:, 0])[0] for part in chunks]
     return Solver(problem, frame, start, np.concatenate(v)).series()

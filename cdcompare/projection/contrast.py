@@ -4,6 +4,7 @@ import numpy as np
 from scipy.linalg.lapack import dpotrf, dtrtri
 
 from cdcompare.arrays import Floats
+from cdcompare.lookup import blocks
 from cdcompare.projection.bases import HISTOGRAM, Basis, cell_of
 
 _ROWS_AT_ONCE = 2048
@@ -22,9 +23,9 @@ def moments(
         gram = (phi * np.bincount(row, minlength=rows)) @ phi.T
         return gram, phi @ counts.reshape(dimensions) @ psi.T
     gram, cross = np.zeros((rows, rows)), np.zeros(dimensions)
-    for first in range(0, u.size, _ROWS_AT_ONCE):
+    for block in blocks(u.size, _ROWS_AT_ONCE):
         # Rows of weight zero go last, and need no ψ.
-        order = first + np.argsort(weights[first : first + _ROWS_AT_ONCE] == 0, kind="stable")
+        order = block.start + np.argsort(weights[block] == 0, kind="stable")
         weighted = order[: np.count_nonzero(weights[order])]
         if across == along and rows == columns:
             # One large array is reused by the allocator, where two are mapped afresh each time.

@@ -90,5 +90,5 @@ class Groups:
         """These groups, few enough at a time that a table of them stays small."""
         if self.design.shape[1] <= 1:
             return [self]
-        spans = [slice(i, i + _ROWS_AT_ONCE) for i in range(0, self.sizes.size, _ROWS_AT_ONCE)]
+        spans = blocks(self.sizes.size, _ROWS_AT_ONCE)
         return [Groups(s, self.group[s] - s.start, self.sizes[s], self.design[s]) for s in spans]

@@ -10,6 +10,7 @@ from cdcompare.arrays import Floats, Ints
 from cdcompare.frames.effects import split_position
 from cdcompare.frames.frame import Frame
 from cdcompare.frames.rows import Rows
+from cdcompare.lookup import blocks
 
 _ROWS_AT_ONCE = 1 << 14
 _NODES_WITH_SEVERAL_COVARIATES = 40
@@ -43,13 +44,13 @@ class Table:
         design = rows.design if len(rows.covariates) > 1 else _lattice(rows, frame, points)
         events, ramp, exits = np.zeros((3, len(design) * nodes))
         log_jacobian = 0.0
-        for first in range(0, len(rows), _ROWS_AT_ONCE):
-            block = rows[first : first + _ROWS_AT_ONCE]
+        for part in blocks(len(rows), _ROWS_AT_ONCE):
+            block = rows[part]
             entry = np.full(len(block), rows.lower) if block.entry is None else block.entry
             t, slope = frame.locate(np.column_stack([block.y, entry]), block.design)
             log_jacobian += float(np.log(slope[:, 0]) @ block.event)
             cells, shares = split_position(t.T.copy(), nodes)
-            for row, weight in _table_rows(block, first, frame, len(design)):
+            for row, weight in _table_rows(block, part.start, frame, len(design)):
                 end, start = row * nodes + cells
                 np.add.at(events, end, weight * block.event * (1 - shares[0]))
                 np.add.at(events, end + 1, weight * block.event * shares[0])

@@ -6,6 +6,7 @@ from scipy.special import ndtri
 from cdcompare.arrays import Floats
 from cdcompare.distribution import Quantity
 from cdcompare.frames.mixture import FrameMixture
+from cdcompare.lookup import blocks
 from cdcompare.spline_hazard.framed_hazard import FramedHazard
 
 _ROWS_AT_ONCE = 16
@@ -26,13 +27,11 @@ class SplineHazardFit(FrameMixture[FramedHazard]):
 
     def _band(self, quantity: Quantity, y: Floats, x: Floats, level: float) -> Floats:
         """Symmetric in the log of the hazard, of the density, or of the cumulative hazard."""
-        which = {"hazard": 0, "sf": 1, "cdf": 1, "pdf": 2}[quantity]
         errors = np.empty(y.shape)
-        for first in range(0, len(x), _ROWS_AT_ONCE):
-            rows = x[first : first + _ROWS_AT_ONCE]
-            knots = self._response_knots(rows)
-            for i, error in enumerate(self._relative_errors(knots, rows)[which]):
-                errors[first + i] = np.interp(y[first + i], knots[i], error)
+        for block in blocks(len(x), _ROWS_AT_ONCE):
+            knots = self._response_knots(x[block])
+            at_knots = self._relative_errors(quantity, knots, x[block])
+            errors[block] = [np.interp(*row) for row in zip(y[block], knots, at_knots, strict=True)]
         # asinh leaves moderate errors alone, and stops large ones from growing exponentially.
         factors = np.exp(np.arcsinh(ndtri((1 + level) / 2) * errors)[..., None] * [-1, 1])
         # Where the fit sees no mass, the data still cannot rule out part of one row's.
@@ -44,10 +43,10 @@ class SplineHazardFit(FrameMixture[FramedHazard]):
         survival: Floats = 1 - ends[..., ::-1]
         return ends if quantity == "cdf" else survival
 
-    def _relative_errors(self, y: Floats, x: Floats) -> Floats:
+    def _relative_errors(self, quantity: Quantity, y: Floats, x: Floats) -> Floats:
         """Standard errors over values, from the spread both within and between the frames."""
-        weights = np.array([weight for weight, _ in self._parts]).reshape(-1, 1, 1, 1)
-        values, within = np.stack([part.spread(y, x) for _, part in self._parts], axis=1)
+        weights = np.array([weight for weight, _ in self._parts]).reshape(-1, 1, 1)
+        values, within = np.stack([part.spread(quantity, y, x) for _, part in self._parts], axis=1)
         mean = np.maximum((weights * values).sum(axis=0), 1e-150)
         errors: Floats = np.sqrt((weights * (within + (values - mean) ** 2)).sum(axis=0)) / mean
         return errors

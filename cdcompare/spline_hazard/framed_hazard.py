@@ -9,6 +9,7 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from cdcompare.arrays import Floats
+from cdcompare.distribution import Quantity
 from cdcompare.distribution.curves import cumulative_trapezoid
 from cdcompare.frames.effects import GRID, interpolate, split_position
 from cdcompare.frames.evidence import Posterior, covariance
@@ -47,18 +48,20 @@ class FramedHazard:
         hazard: Floats = np.exp(np.minimum(log_hazard + self._left_tail(table, t), 30)) * slope
         return hazard
 
-    def spread(self, y: Floats, x: Floats) -> tuple[Floats, Floats]:
-        """The hazard, the cumulative hazard and the density, (3, k, K), and their variances."""
+    def spread(self, quantity: Quantity, y: Floats, x: Floats) -> tuple[Floats, Floats]:
+        """The hazard, the density or (for sf and cdf) the cumulative hazard, and its variance."""
         hazard = self.hazard(y, x)
-        cumulative = cumulative_trapezoid(hazard, y)
         profiles = interpolate(self.model.profiles, self.frame.position(y, x)).transpose(2, 0, 1)
-        accrued = cumulative_trapezoid(hazard * profiles, y)
-        density = hazard * np.exp(-cumulative)
-        gradients = np.stack([hazard * profiles, accrued, density * (profiles - accrued)], axis=-1)
-        gradients = gradients.transpose(1, 0, 2, 3).reshape(len(x), len(profiles), -1)
-        variance = (self._profile_covariance(x) @ gradients * gradients).sum(axis=1)
-        variance = np.moveaxis(variance.reshape(*y.shape, 3), -1, 0)
-        return np.stack([hazard, cumulative, density]), np.maximum(variance, 0)
+        value = hazard
+        gradient: Floats = hazard * profiles
+        if quantity != "hazard":
+            value, gradient = cumulative_trapezoid(value, y), cumulative_trapezoid(gradient, y)
+        if quantity == "pdf":
+            value = hazard * np.exp(-value)
+            gradient = value * (profiles - gradient)
+        gradient = gradient.swapaxes(0, 1)
+        variance = (self._profile_covariance(x) @ gradient * gradient).sum(axis=1)
+        return value, np.maximum(variance, 0)
 
     def _left_tail(self, table: Floats, t: Floats) -> Floats:
         """Below the axis, where no event lies, the log-hazard of the residual falls on linearly."""

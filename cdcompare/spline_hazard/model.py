@@ -14,6 +14,7 @@ from cdcompare.frames.evidence import Likelihood, Posterior, maximise_evidence
 from cdcompare.frames.frame import Frame
 from cdcompare.frames.rows import Rows
 from cdcompare.frames.start import fit_start
+from cdcompare.lookup import blocks
 from cdcompare.spline_hazard.binning import Table
 from cdcompare.spline_hazard.framed_hazard import FramedHazard
 from cdcompare.spline_hazard.poisson import PoissonLikelihood
@@ -56,8 +57,8 @@ def refine(fit: FramedHazard, rows: Rows) -> FramedHazard:
 
     def likelihood(theta: Floats) -> tuple[float, Callable[[], tuple[Floats, Floats]]]:
         value, gradient, information = 0.0, 0 * theta, 0 * fit.posterior.information
-        for first in range(0, len(rows), _BATCH):
-            table = Table.of(rows[first : first + _BATCH], model.frame)
+        for batch in blocks(len(rows), _BATCH):
+            table = Table.of(rows[batch], model.frame)
             part, derivatives = _likelihood(model, table)(theta)
             slope, curvature = derivatives()
             value, gradient, information = value + part, gradient + slope, information + curvature

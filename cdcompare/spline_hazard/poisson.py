@@ -8,6 +8,7 @@ from itertools import accumulate, combinations_with_replacement, pairwise
 import numpy as np
 
 from cdcompare.arrays import Floats
+from cdcompare.lookup import blocks
 from cdcompare.spline_hazard.binning import Table
 
 _GROUPS_AT_ONCE = 512
@@ -26,6 +27,7 @@ class PoissonLikelihood:
         self, table: Table, offset: Floats, columns: Sequence[Floats], profiles: Sequence[Floats]
     ) -> None:
         self._table, self._offset, self._columns = table, offset, columns
+        self._blocks = blocks(len(table.events), _GROUPS_AT_ONCE)
         self._profiles = np.hstack(profiles)
         self._widths = [profile.shape[1] for profile in profiles]
         self._own_profiles = _slices(self._widths)
@@ -37,7 +39,7 @@ class PoissonLikelihood:
 
     def __call__(self, theta: Floats) -> tuple[float, Callable[[], tuple[Floats, Floats]]]:
         value, expected = 0.0, np.empty(self._table.events.shape)
-        for block in self._blocks():
+        for block in self._blocks:
             log_hazard = self._log_hazard(theta, block)
             expected[block] = self._table.exposure[block] * np.exp(log_hazard)
             value += np.vdot(self._table.events[block], log_hazard) - expected[block].sum()
@@ -50,7 +52,7 @@ class PoissonLikelihood:
     def binning_error(self, theta: Floats) -> float:
         """The leading error that linear interpolation between nodes puts in the log-likelihood."""
         error = 0.0
-        for block in self._blocks():
+        for block in self._blocks:
             log_hazard = self._log_hazard(theta, block)
             expected = self._table.exposure[block, 1:-1] * np.exp(log_hazard[:, 1:-1])
             bend, slope = np.diff(log_hazard, 2), (log_hazard[:, 2:] - log_hazard[:, :-2]) / 2
@@ -59,14 +61,10 @@ class PoissonLikelihood:
             error -= np.vdot(expected, np.clip(bend + slope**2, -1, 1))
         return float(error / 12)
 
-    def _blocks(self) -> list[slice]:
-        firsts = range(0, len(self._table.events), _GROUPS_AT_ONCE)
-        return [slice(first, first + _GROUPS_AT_ONCE) for first in firsts]
-
     def _derivatives(self, expected: Floats, size: int) -> tuple[Floats, Floats]:
         gradient, information = np.zeros(size), np.zeros((size, size))
         own = self._own_coefficients
-        for block in self._blocks():
+        for block in self._blocks:
             columns = [part[:, block] for part in self._columns]
             surplus = (self._table.events[block] - expected[block]) @ self._profiles
             for part, coefficients, profiles in zip(columns, own, self._own_profiles, strict=True):

@@ -16,6 +16,7 @@ from cdcompare.evaluation.scoring.folds import assign_folds
 from cdcompare.evaluation.scoring.outcomes import Outcomes
 from cdcompare.evaluation.scoring.quadratic_scores import QuadraticGrid
 from cdcompare.evaluation.scoring.rule import ScoringRule
+from cdcompare.lookup import blocks
 from cdcompare.protocol import Estimator
 from cdcompare.sample import Sample
 
@@ -146,8 +147,8 @@ class _ScoreSheet:
 
     def _blocks(self, rule: ScoringRule, rows: Ints) -> Iterator[tuple[Ints, Outcomes, Floats]]:
         rows = rows[rule.answerable(self.design[rows])]
-        for first in range(0, rows.size, _ROWS_AT_ONCE):
-            block = rows[first : first + _ROWS_AT_ONCE]
+        for part in blocks(rows.size, _ROWS_AT_ONCE):
+            block = rows[part]
             yield block, self.outcomes.take(block), self.design[block]
 
 
