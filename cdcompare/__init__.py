@@ -12,7 +12,7 @@ _load, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
 def _register_accessor() -> None:
     if "xarray" in sys.modules:
-        import_module("cdcompare.accessor")
+        import_module("cdcompare.plots.accessor")
 
 
 def __getattr__(name: str) -> Any:

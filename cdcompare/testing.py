@@ -10,13 +10,13 @@ import pandas as pd
 from joblib import wrap_non_picklable_objects
 from scipy.integrate import cumulative_trapezoid
 
-from cdcompare.arrays import Floats
-from cdcompare.columns import as_list
+from cdcompare.data.columns import as_list
+from cdcompare.data.sample import Sample
 from cdcompare.distribution import FittedDistribution
 from cdcompare.evaluation.models import UserMethod, as_estimator
+from cdcompare.numerics.arrays import Floats
+from cdcompare.plumbing.spelling import suggest
 from cdcompare.protocol import Estimator, UnsupportedSampleError
-from cdcompare.registry import suggest
-from cdcompare.sample import Sample
 
 __all__ = ["CHECKS", "check_estimator", "example_sample"]
 
@@ -26,11 +26,15 @@ def check_estimator(
 ) -> None:
     """Raise an AssertionError that lists each way in which `model` breaks the contract.
 
-    Args:
-        model: A registered name, an estimator, a class or a function, as `compare` takes them.
-        samples: What to fit. By default, one covariate with and without censoring. A method may
-            refuse some of them with `UnsupportedSampleError`.
-        skip: Names from `CHECKS` that do not apply, such as "units" for a fixed bandwidth.
+    Parameters
+    ----------
+    model
+        A registered name, an estimator, a class or a function, as `compare` takes them.
+    samples
+        What to fit. By default, one covariate with and without censoring. A method may refuse some
+        of them with `UnsupportedSampleError`.
+    skip
+        Names from `CHECKS` that do not apply, such as "units" for a fixed bandwidth.
     """
     for name in (skipped := as_list(skip)):
         if name not in CHECKS:
@@ -58,7 +62,21 @@ def check_estimator(
 def example_sample(
     covariates: Collection[str] = ("dose",), *, censored: bool = True, entry: bool = False
 ) -> Sample:
-    """300 seeded Weibull times, with any of the covariates dose, age and arm (categorical)."""
+    """300 seeded Weibull times, with any of the covariates dose, age and arm (categorical).
+
+    Parameters
+    ----------
+    covariates
+        Which of the three to include.
+    censored
+        Whether to censor some rows.
+    entry
+        Whether some rows enter late.
+
+    Returns
+    -------
+    Sample
+    """
     n, rng = 300, np.random.default_rng(0)
     table = {"dose": rng.random(n), "age": rng.normal(60, 9, n), "arm": rng.choice(["a", "b"], n)}
     time = (1 + table["dose"] + (table["arm"] == "b") / 2) * rng.weibull(2.5, n)

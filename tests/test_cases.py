@@ -246,21 +246,21 @@ def test_a_far_query_is_nan_and_spoils_no_other(model):
         assert np.isnan(result[name].sel(x=50)).all()
 
 
-WILD = np.append(np.arange(1.0, 20), 99999)
+WITH_OUTLIER = np.append(np.arange(1.0, 20), 99999)
 
 
 @every_model
-def test_a_wild_response_leaves_the_fit_and_the_grid_on_the_bulk(model):
-    result = cdc.compare(cdc.Sample(y=WILD), model).squeeze()
+def test_an_outlying_response_leaves_the_fit_and_the_grid_on_the_bulk(model):
+    result = cdc.compare(cdc.Sample(y=WITH_OUTLIER), model).squeeze()
     assert result["y"].max() < 25
     assert 0.025 < result["density"].sel(y=10, method="nearest") < 0.1
     assert 0.01 < result["mass_beyond"] < 0.2
 
 
 @every_model
-def test_a_wild_covariate_leaves_the_fit_and_the_grid_on_the_bulk(model):
+def test_an_outlying_covariate_leaves_the_fit_and_the_grid_on_the_bulk(model):
     y = 5 + np.arange(20) + np.tile([-1, 1.5, 0.2, -0.6], 5)
-    result = cdc.compare(cdc.Sample(x=WILD, y=y), model, y=[14]).squeeze()
+    result = cdc.compare(cdc.Sample(x=WITH_OUTLIER, y=y), model, y=[14]).squeeze()
     assert result["x"].max() == 19
     assert result["survival"][-1] > result["survival"][0] + 0.3
 
@@ -275,8 +275,7 @@ def test_an_estimated_region_starts_at_the_edge_too(model):
     fitted = fit(model, y=stats.expon.ppf((np.arange(2000) + 0.5) / 2000))
     region = fitted.hdr(0.9)
     assert_allclose([region.min(), region.max()], [0, np.log(10)], atol=0.12)
-    # η₁ jumps at every observed time, so it may cross the region's threshold several times.
-    assert len(region) == 1 or model.startswith("eta1")
+    assert len(region) == 1
 
 
 def test_the_raw_estimate_is_signed_and_the_density_is_not():

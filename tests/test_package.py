@@ -1,9 +1,13 @@
 """What a user installs: the wheel, and what importing it costs."""
 
+import inspect
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
+
+import pytest
 
 import cdcompare as cdc
 
@@ -39,6 +43,28 @@ def test_fitting_and_comparing_load_no_heavy_library():
     assert not loaded & {"lifelines", "statsmodels", "arviz", "arviz_stats", "pymc", "matplotlib"}
 
 
-def test_every_public_name_loads_and_is_documented():
+def public_callables():
+    for name in cdc.__all__:
+        value = getattr(cdc, name)
+        if inspect.ismodule(value):
+            yield from filter(callable, (getattr(value, inner) for inner in value.__all__))
+        else:
+            yield value
+    for name, member in inspect.getmembers(cdc.FittedDistribution, inspect.isfunction):
+        if not name.startswith("_"):
+            yield member
+
+
+def test_the_main_names_are_public():
     assert {"Sample", "compare", "study"} < set(cdc.__all__)
-    assert [name for name in cdc.__all__ if not getattr(cdc, name).__doc__] == []
+
+
+@pytest.mark.parametrize("public", list(public_callables()), ids=lambda public: public.__name__)
+def test_a_public_name_documents_its_parameters_and_result(public):
+    text, signature = inspect.getdoc(public), inspect.signature(public)
+    section = text.partition("Parameters\n----------\n")[2]
+    entries = re.findall(r"^([\w, *]+?)(?: : .*)?\n    ", section, re.M)
+    documented = {name.strip(" *") for entry in entries for name in entry.split(",")}
+    assert set(signature.parameters) - {"self", "args", "kwargs"} <= documented
+    if not inspect.isclass(public) and signature.return_annotation not in (None, "None"):
+        assert "Returns\n-------\n" in text

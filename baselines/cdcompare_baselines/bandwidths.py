@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from cdcompare.arrays import Bools, Floats
+from cdcompare.numerics.arrays import Bools, Floats
 from cdcompare_baselines.coarse import SEARCH_ROWS, CoarseSample
 from cdcompare_baselines.criteria import CrossValidation, Discrepancy
 from cdcompare_baselines.scales import ScaledSample

@@ -5,8 +5,8 @@ from functools import lru_cache
 import numpy as np
 from scipy import sparse
 
-from cdcompare.arrays import Floats, Ints
-from cdcompare.lookup import blocks
+from cdcompare.numerics.arrays import Floats, Ints
+from cdcompare.numerics.blocks import blocks
 from cdcompare_baselines.risk import at_risk, steadied, uncensored_share
 from cdcompare_baselines.scales import ScaledSample, relative_weights
 from cdcompare_baselines.smoother import Smoother
@@ -19,14 +19,22 @@ _CROWD = 0.05
 class CoarseSample:
     """Counts of shape (nodes, cells), each row at its nearest node and cell.
 
-    Attributes:
-        events, exits: As in `Tally`, where a late entry is an exit of weight −1.
-        heaped: The events at times that are tied far more often than their neighbours.
-        crowded: Whether one node holds so many events that it hides the survival curve's shape.
-        sizes: The rows in each cell.
-        spans: The range of each covariate.
-        finest: The least bandwidths that these bins can judge.
-        widths: The length of time that each node stands for.
+    Attributes
+    ----------
+    events, exits
+        As in `SlotCounts`, where a late entry is an exit of weight −1.
+    heaped
+        The events at times that are tied far more often than their neighbours.
+    crowded
+        Whether one node holds so many events that it hides the survival curve's shape.
+    sizes
+        The rows in each cell.
+    spans
+        The range of each covariate.
+    finest
+        The least bandwidths that these bins can judge.
+    widths
+        The length of time that each node stands for.
     """
 
     def __init__(self, rows: ScaledSample, fineness: tuple[float, int] = (1, 1)) -> None:

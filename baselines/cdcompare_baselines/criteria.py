@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cdcompare.arrays import Floats
+from cdcompare.numerics.arrays import Floats
 from cdcompare_baselines.coarse import CoarseSample
 from cdcompare_baselines.risk import at_risk
 

@@ -8,9 +8,9 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cdcompare.arrays import Floats
-from cdcompare.protocol import usable_rows
-from cdcompare.sample import Sample
+from cdcompare.data.sample import Sample
+from cdcompare.numerics.arrays import Floats
+from cdcompare.protocol import Capabilities, usable_rows
 from cdcompare_baselines import theory
 from cdcompare_baselines.bandwidths import cross_validated_bandwidths, reference_bandwidths
 from cdcompare_baselines.fitted import KernelFit
@@ -53,10 +53,15 @@ class _KernelEstimator:
         corrected = self.boundary is not None
         return Method(self._form, self._hazard, kernel_named(self.kernel), corrected)
 
+    @property
+    def capabilities(self) -> Capabilities:
+        """Only the hazard forms take delayed entry."""
+        return Capabilities(entry=self._hazard, max_covariates=MAX_COVARIATES)
+
     def fit(self, sample: Sample, /) -> KernelFit:
         """The estimate for this sample, with any bandwidth that was left open chosen from it."""
         name = f"{self._form}_hazard" if self._hazard else self._form
-        sample = usable_rows(sample, name, uses_entry=self._hazard, max_covariates=MAX_COVARIATES)
+        sample = usable_rows(sample, name, self.capabilities)
         given = self._given_bandwidths(sample)
         chosen = np.array([bandwidth is None for bandwidth in given])
         rows = ScaledSample(sample, self._method, partial(_scale, sample, given))
@@ -107,13 +112,17 @@ def _scale(sample: Sample, given: tuple[float | None, ...], j: int, ordered: Flo
 class NadarayaWatson(_KernelEstimator):
     """A censoring-weighted kernel density of (X, Y) over the kernel density of X.
 
-    Args:
-        bandwidth: The kernel's standard deviation: a number for the response, or a tuple with one
-            for each covariate and lastly the response. What is None or left out is chosen by
-            cross-validation; "reference" takes a rule of thumb. For a categorical covariate it is
-            the weight, at most 1, of the rows in other categories.
-        kernel: "gaussian" or "epanechnikov".
-        boundary: "linear" corrects at the ends of follow-up. None gives the published formula.
+    Parameters
+    ----------
+    bandwidth
+        The kernel's standard deviation: a number for the response, or a tuple with one for each
+        covariate and lastly the response. What is None or left out is chosen by cross-validation;
+        "reference" takes a rule of thumb. For a categorical covariate it is the weight, at most 1,
+        of the rows in other categories.
+    kernel
+        "gaussian" or "epanechnikov".
+    boundary
+        "linear" corrects at the ends of follow-up. None gives the published formula.
     """
 
     _form = "nadaraya_watson"

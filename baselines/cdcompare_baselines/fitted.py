@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from cdcompare.arrays import Bools, Floats
+from cdcompare.data.sample import Sample
 from cdcompare.distribution import Curves, Quantity, TabulatedDistribution
-from cdcompare.lookup import blocks
+from cdcompare.numerics.arrays import Bools, Floats
+from cdcompare.numerics.blocks import blocks
 from cdcompare.protocol import Estimator
-from cdcompare.sample import Sample
-from cdcompare_baselines.lattice import is_dear, refined_lattice
+from cdcompare_baselines.grid import is_dear, refined_grid
 from cdcompare_baselines.ratio import Ratio
 from cdcompare_baselines.scales import ScaledSample
 
@@ -40,7 +40,7 @@ class KernelFit(TabulatedDistribution):
         return tuple(self._ratio.bandwidths.tolist())
 
     def facts(self) -> dict[str, float | str]:
-        names = [covariate.name for covariate in self.data.covariates]
+        names = [covariate.name for covariate in self.schema.covariates]
         keys = ["bandwidth_x"] if len(names) == 1 else [f"bandwidth_x_{name}" for name in names]
         facts: dict[str, float | str] = dict(
             zip([*keys, "bandwidth_y"], self.bandwidths, strict=True)
@@ -79,7 +79,7 @@ class KernelFit(TabulatedDistribution):
 
     @cached_property
     def _refined(self) -> tuple[Floats, Curves] | None:
-        return refined_lattice(self._ratio, insist=bool(self._chosen.all()))
+        return refined_grid(self._ratio, insist=bool(self._chosen.all()))
 
     @cached_property
     def _table(self) -> tuple[Floats, Curves]:
@@ -87,7 +87,7 @@ class KernelFit(TabulatedDistribution):
 
     def _tabulates(self, x: Floats) -> bool:
         if x.shape[1] != 1 or self._ratio.rows.categorical[0]:
-            return len(self.data.covariates) <= 1
+            return len(self.schema.covariates) <= 1
         # For a few rows, a large table would not pay, nor any for a refit, which is asked once.
         direct = len(x) <= _FEW_ROWS and (self.estimator is None or is_dear(self._ratio))
         return not direct and self._refined is not None
@@ -97,7 +97,7 @@ class KernelFit(TabulatedDistribution):
         powers = self._chosen * (1 + np.append(ratio.rows.categorical, False))
         bandwidths = ratio.bandwidths * _UNDERSMOOTHING**powers
         if self._chosen[-1]:
-            bandwidths[-1] = max(bandwidths[-1], self.data.step)
+            bandwidths[-1] = max(bandwidths[-1], self.schema.step)
         rows = ScaledSample(resample, ratio.method, lambda j, _: ratio.rows.scales[j])
         return KernelFit(Ratio(rows, bandwidths), None, self._chosen)
 

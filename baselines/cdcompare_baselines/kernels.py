@@ -6,20 +6,25 @@ from typing import Literal
 
 import numpy as np
 
-from cdcompare.arrays import Floats
-from cdcompare.registry import suggest
+from cdcompare.numerics.arrays import Floats
+from cdcompare.plumbing.spelling import suggest
 
 
 @dataclass(frozen=True)
 class Kernel:
     """A symmetric density.
 
-    Attributes:
-        log_weight: The log of the density up to a constant, but finite everywhere, so that an x
-            with no row in its window is served by the nearest rows.
-        radius: Where the density ends, or becomes negligible.
-        roughness: The integral of its square.
-        resolution: Lattice points per bandwidth that keep binning errors under 1e-3 of the peak.
+    Attributes
+    ----------
+    log_weight
+        The log of the density up to a constant, but finite everywhere, so that an x with no row in
+        its window is served by the nearest rows.
+    radius
+        Where the density ends, or becomes negligible.
+    roughness
+        The integral of its square.
+    resolution
+        Grid points per bandwidth that keep binning errors under 1e-3 of the peak.
     """
 
     density: Callable[[Floats], Floats]

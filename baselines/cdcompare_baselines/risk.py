@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cdcompare.arrays import Floats
+from cdcompare.numerics.arrays import Floats
 
 
 def at_risk(exits: Floats) -> Floats:

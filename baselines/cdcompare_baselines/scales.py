@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from cdcompare.arrays import Bools, Floats
 from cdcompare.censoring.weights import censoring_weights
-from cdcompare.sample import Sample
+from cdcompare.data.sample import Sample
+from cdcompare.numerics.arrays import Bools, Floats
 from cdcompare_baselines.kernels import Method
 
 # Far rows keep this weight, so that a local risk set never empties before the last time.
@@ -60,18 +60,28 @@ class Scale:
 class ScaledSample:
     """A sample on the kernels' scales: one for each covariate, and lastly one for the response.
 
-    A wild response is moved to the end of the bulk and censored there.
+    An outlying response is moved to the end of the bulk and censored there.
 
-    Attributes:
-        ordered: Each scaled column, sorted.
-        wild_low: Which rows lay below the bulk.
-        entries: The rows that entered late, and `entry_times` when.
-        start: The edge before which the sample says nothing; it may be −∞.
-        first, last: The ends of the bulk.
-        has_start: Whether the estimate stops at `start`, or spills over it.
-        uses_risk: Whether Q varies with time; `jumps` if the estimate then jumps with it.
-        steadies: Whether small risk sets of early entries are raised.
-        closed: Whether the data stop at `last` although the target goes on.
+    Attributes
+    ----------
+    ordered
+        Each scaled column, sorted.
+    low_outliers
+        Which rows lay below the bulk.
+    entries
+        The rows that entered late, and `entry_times` when.
+    start
+        The edge before which the sample says nothing; it may be −∞.
+    first, last
+        The ends of the bulk.
+    has_start
+        Whether the estimate stops at `start`, or spills over it.
+    uses_risk
+        Whether Q varies with time; `jumps` if the estimate then jumps with it.
+    steadies
+        Whether small risk sets of early entries are raised.
+    closed
+        Whether the data stop at `last` although the target goes on.
     """
 
     def __init__(
@@ -85,10 +95,10 @@ class ScaledSample:
         self.x = self.scale_design(sample.design)
         low, high = sample.bulk
         forward = scales[-1].forward
-        self.wild_low: Bools = sample.y < low
-        wild = self.wild_low | (sample.y > high)
-        self.event: Bools = sample.event & ~wild
-        self.y: Floats = forward(np.clip(sample.y, low, high) if wild.any() else sample.y)
+        self.low_outliers: Bools = sample.y < low
+        outlying = self.low_outliers | (sample.y > high)
+        self.event: Bools = sample.event & ~outlying
+        self.y: Floats = forward(np.clip(sample.y, low, high) if outlying.any() else sample.y)
         np.clip(ordered[-1], low, high, out=ordered[-1])
         self.ordered = [s.forward(values) for s, values in zip(scales, ordered, strict=True)]
         start = sample.lower
@@ -97,7 +107,7 @@ class ScaledSample:
             start = max(start, float(sample.risk_start.min()))
             self.entries = np.flatnonzero(sample.risk_start > start)
             self.entry_times = forward(np.minimum(sample.risk_start[self.entries], high))
-        self.start_y = float(low if self.wild_low.any() else start)
+        self.start_y = float(low if self.low_outliers.any() else start)
         self.start, self.first, self.last = forward(np.array([self.start_y, low, high]))
         self.horizon = sample.horizon
         self.event_weights: Bools | Floats = self.event
@@ -107,7 +117,7 @@ class ScaledSample:
             # Where follow-up is short at some x only, the weights leave mass that has no place.
             if (weights.sum() + weights.max()) / sample.n < _WHOLE_MASS:
                 self.horizon = high
-        self.has_start = method.corrected or bool(self.wild_low.any())
+        self.has_start = method.corrected or bool(self.low_outliers.any())
         self.uses_risk = method.hazard or (sample.censored and method.form != "nadaraya_watson")
         self.jumps = self.uses_risk and method.form == "eta1"
         self.steadies = method.corrected and self.entries.size > 0

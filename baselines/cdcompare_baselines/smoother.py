@@ -1,8 +1,8 @@
-"""Kernel smoothing of masses on an even lattice, with a linear correction at its edges."""
+"""Kernel smoothing of masses on an even grid, with a linear correction at its edges."""
 
 import numpy as np
 
-from cdcompare.arrays import Floats
+from cdcompare.numerics.arrays import Floats
 from cdcompare_baselines.kernels import Kernel
 
 _BLOCK = 32

@@ -2,29 +2,27 @@
 
 import numpy as np
 
-from cdcompare.arrays import Floats
 from cdcompare.distribution.curves import cumulative_trapezoid
-from cdcompare.limits import refuse_above
+from cdcompare.numerics.arrays import Floats
+from cdcompare.plumbing.limits import refuse_above
 from cdcompare_baselines.scales import ScaledSample
 from cdcompare_baselines.smoother import Smoother
 
-MAX_LATTICE_POINTS = 5_000_000
+MAX_GRID_POINTS = 5_000_000
 _LEAST_POINTS, _LEAST_POINTS_WITH_COVARIATES = 4096, 256
 # Knots past the last time, in bandwidths.
 _TAIL = np.append(1e-9, np.geomspace(1e-2, 25, 255))
 
 
-def lattice_smoother(rows: ScaledSample, bandwidth: float) -> Smoother:
-    """A smoother on a lattice that is fine enough for this bandwidth, and as long as it reaches."""
+def grid_smoother(rows: ScaledSample, bandwidth: float) -> Smoother:
+    """A smoother on a grid that is fine enough for this bandwidth, and as long as it reaches."""
     method = rows.method
     reach = method.kernel.radius * bandwidth
     bounded = rows.has_start and rows.first - 2 * reach < rows.start
     low = rows.start if bounded else rows.first - reach
     high = rows.last if rows.closed else rows.last + reach
     needed = int((high - low) / bandwidth * method.kernel.resolution + 1e-6) + 2
-    refuse_above(
-        MAX_LATTICE_POINTS, needed, "lattice points", "Use a larger bandwidth for the response."
-    )
+    refuse_above(MAX_GRID_POINTS, needed, "grid points", "Use a larger bandwidth for the response.")
     least = _LEAST_POINTS_WITH_COVARIATES if rows.categorical else _LEAST_POINTS
     edges = (method.corrected and bounded, method.corrected and rows.closed)
     return Smoother(np.linspace(low, high, max(needed, least)), method.kernel, bandwidth, edges)
@@ -33,9 +31,12 @@ def lattice_smoother(rows: ScaledSample, bandwidth: float) -> Smoother:
 class Support:
     """The scaled `points` at which rates are known, and the `knots` that they are in units of y.
 
-    Attributes:
-        start, horizon: The range of y for which the estimate speaks.
-        widening: dy/dt at each point.
+    Attributes
+    ----------
+    start, horizon
+        The range of y for which the estimate speaks.
+    widening
+        dy/dt at each point.
     """
 
     def __init__(self, rows: ScaledSample, points: Floats, bandwidth: float) -> None:

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from cdcompare.arrays import Floats
 from cdcompare.censoring.kaplan_meier import censoring_survival, kaplan_meier
-from cdcompare.limits import MAX_GRID_CELLS, refuse_above
-from cdcompare.sample import Sample
+from cdcompare.data.sample import Sample
+from cdcompare.numerics.arrays import Floats
+from cdcompare.plumbing.limits import MAX_GRID_CELLS, refuse_above
 from cdcompare_baselines.kernels import Method
 
 _QUADRATURE_POINTS = 2000

@@ -10,10 +10,10 @@ import numpy as np
 from numpy.polynomial.legendre import legvander
 from scipy.special import chdtrc
 
-from cdcompare.arrays import Floats, Ints
 from cdcompare.censoring.exposure import Exposure, group_edges, mid_ranks
-from cdcompare.covariates import Covariate
-from cdcompare.sample import Sample
+from cdcompare.data.covariates import Covariate
+from cdcompare.data.sample import Sample
+from cdcompare.numerics.arrays import Floats, Ints
 
 _MAX_DEGREE = 4
 _CENSORINGS_PER_TERM = 15
@@ -37,7 +37,7 @@ def censoring_dependence(sample: Sample) -> Dependence:
 
 
 @dataclass(frozen=True)
-class Term:
+class Alternative:
     """One covariate's groups, the functions tested on them, and the censorings in them."""
 
     edges: Floats
@@ -47,7 +47,9 @@ class Term:
     expected: Floats
 
     @classmethod
-    def of(cls, covariate: Covariate, values: Floats, exposure: Exposure, degree: int) -> Term:
+    def of(
+        cls, covariate: Covariate, values: Floats, exposure: Exposure, degree: int
+    ) -> Alternative:
         edges = group_edges(values, len(covariate.levels or ()))
         group = exposure.groups(values, edges)
         seen, expected = exposure.tables(group, edges.size + 1)
@@ -71,7 +73,7 @@ class Scores:
     """
 
     exposure: Exposure
-    terms: list[Term]
+    terms: list[Alternative]
     values: Floats
     covariance: Floats
 
@@ -83,7 +85,7 @@ class Scores:
         budget = exposure.censored.sum() // (_CENSORINGS_PER_TERM * len(sample.covariates))
         degree = int(np.clip(budget + 1, 1, _MAX_DEGREE))
         terms = [
-            Term.of(covariate, values, exposure, degree)
+            Alternative.of(covariate, values, exposure, degree)
             for covariate, values in zip(sample.covariates, sample.design.T, strict=True)
         ]
         trend = mid_ranks(terms[0].seen.sum(axis=0))
@@ -111,7 +113,7 @@ class Scores:
         return Dependence(float(statistic), df, float(chdtrc(df, statistic)))
 
 
-def _covariance(exposure: Exposure, terms: list[Term], per_span: Floats) -> Floats:
+def _covariance(exposure: Exposure, terms: list[Alternative], per_span: Floats) -> Floats:
     """The functions' covariance within risk sets, summed over time with weights `per_span`."""
     weight = per_span * (1 - exposure.clock.jump)
     blocks = {

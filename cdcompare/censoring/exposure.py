@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cdcompare.arrays import Bools, Floats, Ints
-from cdcompare.censoring.kaplan_meier import RiskTable, StepCurve
-from cdcompare.lookup import blocks, edges_passed
-from cdcompare.sample import Sample
+from cdcompare.data.risk_sets import RiskTable, StepCurve
+from cdcompare.data.sample import Sample
+from cdcompare.numerics.arrays import Bools, Floats, Ints
+from cdcompare.numerics.blocks import blocks, edges_passed
 
 _MOST_SPANS = 48
 _MOST_GROUPS = 64
@@ -21,10 +21,14 @@ class Clock:
 
     A reading of 2.5 is half-way through the hazard of the third span.
 
-    Attributes:
-        readings: The reading before the first of the pooled curve's times, and at each of them.
-        hazard: The pooled cumulative hazard of each span.
-        jump: The mean size of the hazard's jumps in each span, which is large where times are tied.
+    Attributes
+    ----------
+    readings
+        The reading before the first of the pooled curve's times, and at each of them.
+    hazard
+        The pooled cumulative hazard of each span.
+    jump
+        The mean size of the hazard's jumps in each span, which is large where times are tied.
     """
 
     pooled: StepCurve
@@ -73,7 +77,7 @@ class Exposure:
 
     @classmethod
     def of(cls, sample: Sample) -> Exposure:
-        table, start = RiskTable.of(sample), sample.risk_start
+        table, start = RiskTable.of(sample.outcome), sample.risk_start
         clock, censored = Clock.of(table), ~table.event
         passed = table.by_row(np.cumsum(np.append(False, table.censorings[:-1] > 0)))
         passed += censored

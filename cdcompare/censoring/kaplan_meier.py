@@ -1,101 +1,26 @@
-"""Product-limit curves. Where times are tied, events come before censorings."""
-
-from __future__ import annotations
-
-from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+"""Product-limit curves of the response and of the censoring time."""
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
 
-from cdcompare.arrays import Bools, Floats, Ints
-from cdcompare.lookup import sorting_order
-
-if TYPE_CHECKING:
-    from cdcompare.sample import Sample
-
-
-@dataclass(frozen=True)
-class StepCurve:
-    """A right-continuous survival curve, with `exits` of `at_risk` rows at each distinct time."""
-
-    times: Floats
-    exits: Ints
-    at_risk: Ints
-
-    @cached_property
-    def values(self) -> Floats:
-        """The curve at `times`."""
-        return np.cumprod(1 - self.exits / np.maximum(self.at_risk, 1))
-
-    def __call__(self, y: ArrayLike) -> Any:
-        return self._pick(np.append(1.0, self.values), y, "right")
-
-    def before(self, y: ArrayLike) -> Any:
-        """The left limit at y."""
-        return self._pick(np.append(1.0, self.values), y, "left")
-
-    def standard_error(self, y: ArrayLike) -> Any:
-        """Greenwood's standard error at y."""
-        left = self.at_risk - self.exits
-        terms = np.where(left > 0, self.exits / np.maximum(self.at_risk * left, 1), 0)
-        return self._pick(np.append(0.0, self.values * np.sqrt(np.cumsum(terms))), y, "right")
-
-    def _pick(self, steps: Floats, y: ArrayLike, side: Any) -> Any:
-        y = np.asarray(y, dtype=float)
-        return np.where(np.isnan(y), np.nan, steps[np.searchsorted(self.times, y, side)])[()]
-
-
-@dataclass(frozen=True)
-class RiskTable:
-    """The distinct times, with the events, the censorings and the rows at risk at each.
-
-    `order` lists the rows that are ever at risk, by increasing time, and `event` has their flags.
-    """
-
-    order: Ints
-    event: Bools
-    times: Floats
-    events: Ints
-    censorings: Ints
-    at_risk: Ints
-
-    @classmethod
-    def of(cls, sample: Sample) -> RiskTable:
-        start, order = sample.risk_start, sorting_order(sample.y)
-        if start is not None:
-            order = order[(start < sample.y)[order]]
-        y, event = sample.y.take(order), sample.event.take(order)
-        changes = y[1:] > y[:-1]
-        if changes.all():
-            times, events, censorings = y, event.view(np.int8), (~event).view(np.int8)
-            remaining = np.arange(y.size, 0, -1)
-        else:
-            bounds = np.flatnonzero(np.concatenate([[True], changes, [True]]))
-            times, remaining = y.take(bounds[:-1]), y.size - bounds[:-1]
-            events = np.diff(np.cumsum(np.append(False, event)).take(bounds))
-            censorings = np.diff(bounds) - events
-        if start is not None:
-            remaining -= y.size - np.searchsorted(np.sort(start[order]), times)
-        return cls(order, event, times, events, censorings, remaining)
-
-    def censoring_curve(self, modified: bool, at: Ints | slice = slice(None)) -> StepCurve:
-        """Ḡ, on the times `at`."""
-        at_risk = self.at_risk[at] - self.events[at] + modified
-        return StepCurve(self.times[at], self.censorings[at].astype(int), at_risk)
-
-    def by_row(self, values: NDArray[Any]) -> NDArray[Any]:
-        """A value for each time, as one for each of the rows in `order`."""
-        if values.size == self.order.size:
-            return values
-        return np.repeat(values, self.events + self.censorings)
+from cdcompare.data.risk_sets import RiskTable, StepCurve
+from cdcompare.data.sample import Sample
+from cdcompare.numerics.arrays import Floats
 
 
 def kaplan_meier(sample: Sample) -> StepCurve:
-    """The Kaplan–Meier curve of the response, left-truncated if the sample has entry times."""
-    table = RiskTable.of(sample)
-    return StepCurve(table.times, table.events.astype(int), table.at_risk)
+    """The Kaplan–Meier curve of the response, left-truncated if the sample has entry times.
+
+    Parameters
+    ----------
+    sample
+        The data. Its covariates are ignored.
+
+    Returns
+    -------
+    StepCurve
+        Call it with times to read it. It also has `before` and `standard_error`.
+    """
+    return RiskTable.of(sample.outcome).survival_curve()
 
 
 def censoring_survival(sample: Sample, *, modified: bool = True) -> StepCurve:
@@ -103,15 +28,27 @@ def censoring_survival(sample: Sample, *, modified: bool = True) -> StepCurve:
 
     The modification of Lo, Mack and Wang (1989) counts one extra row that outlasts all the others,
     which keeps Ḡ at or above 1/(n + 1). `modified=False` gives the plain product.
+
+    Parameters
+    ----------
+    sample
+        The data.
+    modified
+        Whether to count the extra row.
+
+    Returns
+    -------
+    StepCurve
+        Call it with times to read it.
     """
-    return RiskTable.of(sample).censoring_curve(modified)
+    return RiskTable.of(sample.outcome).censoring_curve(modified)
 
 
 def pooled_weights(sample: Sample, *, modified: bool = True) -> Floats:
     """δ/Ḡ(Z−) for each row. They suit censoring that does not depend on the covariates."""
     if not sample.censored:
         return np.ones(sample.n)
-    table = RiskTable.of(sample)
+    table = RiskTable.of(sample.outcome)
     before = np.append(1.0, table.censoring_curve(modified).values[:-1])
     weights = np.zeros(sample.n)
     weights[table.order] = table.event / np.maximum(table.by_row(before), 1e-300)

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cdcompare.arrays import Floats, Ints
 from cdcompare.censoring.dependence import Dependence, Scores
 from cdcompare.censoring.exposure import Clock, group_edges, mid_ranks
-from cdcompare.censoring.kaplan_meier import StepCurve
-from cdcompare.lookup import blocks, edges_passed
-from cdcompare.sample import Sample
+from cdcompare.data.risk_sets import StepCurve
+from cdcompare.data.sample import Sample
+from cdcompare.numerics.arrays import Floats, Ints
+from cdcompare.numerics.blocks import blocks, edges_passed
 
 _LEVEL = 0.01
 _BANDWIDTHS = np.array([np.inf, 0.6, 0.3, 0.15, 0.07, 0.03, 1e-9])

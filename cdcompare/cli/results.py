@@ -10,8 +10,8 @@ from cdcompare.cli.terminal import print_table
 if TYPE_CHECKING:
     import xarray as xr
 
+    from cdcompare.data.sample import Sample
     from cdcompare.report.analysis import Analysis
-    from cdcompare.sample import Sample
 
 FILES = ("estimates.nc", "estimates.csv", "report.html")
 

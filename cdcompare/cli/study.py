@@ -47,11 +47,11 @@ def study(
     """
     import cdcompare as cdc
     from cdcompare.evaluation.metadata import read_settings
-    from cdcompare.evaluation.simulation.metrics import BAND_METRICS
-    from cdcompare.evaluation.simulation.workers import connect
     from cdcompare.io.plans import read_plan
     from cdcompare.io.summary_tables import summary_tables
     from cdcompare.plots.study import convergence, differences, every_scenario
+    from cdcompare.simulation.metrics import BAND_METRICS
+    from cdcompare.simulation.workers import connect
 
     read = read_plan(plan)
     folder = out or Path(f"{plan.stem}-results")

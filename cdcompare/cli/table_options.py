@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 if TYPE_CHECKING:
-    from cdcompare.sample import Sample
+    from cdcompare.data.sample import Sample
 
 
 def _option(flag: str, metavar: str, words: str) -> Any:

@@ -29,7 +29,7 @@ def validate(source: Source, model: Model = None, by: By = None) -> None:
     with progress() as step:
         step(f"Reading {source.file.name}")
         data = source.read()
-        from cdcompare.bridges import validation
+        from cdcompare.evaluation.checks import validation
         from cdcompare.report.analysis import fit_usable
 
         fits, notes = fit_usable(data, model, step)

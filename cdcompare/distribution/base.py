@@ -5,24 +5,27 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal, get_args
+from typing import Any, Literal, Protocol, get_args
 
 import numpy as np
 
-from cdcompare.arrays import Floats
-from cdcompare.covariates import split_query
+from cdcompare.data.sample import Sample
+from cdcompare.data.schema import split_query
 from cdcompare.distribution.bootstrap import percentile_band, refuse_oversized_bootstrap
 from cdcompare.distribution.broadcasting import Formula, evaluate
 from cdcompare.distribution.regions import highest_density_intervals
-from cdcompare.sample import Sample
-
-if TYPE_CHECKING:
-    from cdcompare.protocol import Estimator
+from cdcompare.numerics.arrays import Floats
 
 Quantity = Literal["pdf", "cdf", "sf", "hazard"]
 QUANTITIES: tuple[Quantity, ...] = get_args(Quantity)
 
 _NEGLIGIBLE_MASS = 1e-6
+
+
+class Fitter(Protocol):
+    """Whatever made a fit, and can make another from other rows."""
+
+    def fit(self, sample: Sample, /) -> FittedDistribution: ...
 
 
 class FittedDistribution(ABC):
@@ -43,12 +46,13 @@ class FittedDistribution(ABC):
     def __init__(
         self,
         data: Sample,
-        estimator: Estimator | None = None,
+        estimator: Fitter | None = None,
         *,
         start: float = -np.inf,
         horizon: float = np.inf,
     ) -> None:
         self.data = data
+        self.schema = data.schema
         self.estimator = estimator
         self.start = start
         self.horizon = horizon
@@ -110,7 +114,7 @@ class FittedDistribution(ABC):
         check_level(level)
         return evaluate(
             lambda _, rows: self._regions(level, rows),
-            self.data.covariates,
+            self.schema.covariates,
             0.0,
             x,
             extra_dims=("interval", "bound"),
@@ -149,7 +153,7 @@ class FittedDistribution(ABC):
             raise ValueError(f"No band for {unknown[0]!r}. Choose from {QUANTITIES}.")
         resampled = [name for name in quantities if self.band_kind(name) == "bootstrap"]
         if resampled:
-            parts = [y, *split_query(self.data.covariates, x)]
+            parts = [y, *split_query(self.schema.covariates, x)]
             refuse_oversized_bootstrap(replicates, len(resampled) * _broadcast_size(parts))
 
         def formula(y: Floats, x: Floats) -> Floats:
@@ -161,7 +165,7 @@ class FittedDistribution(ABC):
             return np.stack(stacked, axis=2)
 
         extra = ("quantity", "bound")
-        ends = evaluate(formula, self.data.covariates, y, x, extra, in_blocks=not resampled)
+        ends = evaluate(formula, self.schema.covariates, y, x, extra, in_blocks=not resampled)
         return {
             name: (ends[..., j, 0][()], ends[..., j, 1][()]) for j, name in enumerate(quantities)
         }
@@ -195,7 +199,7 @@ class FittedDistribution(ABC):
 
     def _quantile(self, q: Floats, x: Floats) -> Floats:
         # Bisecting on an asinh scale reaches far into the tails, and keeps precision in the bulk.
-        centre, scale = np.mean(self.data.bulk), np.ptp(self.data.bulk)
+        centre, scale = np.mean(self.schema.bulk), self.schema.span
         ends = np.clip(np.arcsinh((np.array([self.start, self.horizon]) - centre) / scale), -30, 30)
         low, high = np.full(q.shape, ends[0]), np.full(q.shape, ends[1])
 
@@ -227,7 +231,7 @@ class FittedDistribution(ABC):
         return self._quantile(below + share * (1 - below - self._mass_beyond(x)), x)
 
     def _evaluate(self, formula: Formula, values: Any, x: Any) -> Any:
-        return evaluate(formula, self.data.covariates, values, x)
+        return evaluate(formula, self.schema.covariates, values, x)
 
     def _mass_below(self, x: Floats) -> Floats:
         ends = np.full((len(x), 1), self.start)
@@ -247,7 +251,7 @@ class FittedDistribution(ABC):
         return np.moveaxis(self._rule_outside(quantity, ends, y, x), 0, -1)
 
     def _clip(self, y: Floats) -> Floats:
-        far = 1e30 * np.abs(self.data.bulk).max()
+        far = 1e30 * np.abs(self.schema.bulk).max()
         return np.clip(y, max(self.start, -far), min(self.horizon, far))
 
     def _rule_outside(self, quantity: Quantity, values: Floats, y: Floats, x: Floats) -> Floats:

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from cdcompare.arrays import Floats, Ints
-from cdcompare.limits import MAX_BOOTSTRAP_REPLICATES, MAX_BOOTSTRAP_VALUES, refuse_above
-from cdcompare.sample import Sample
+from cdcompare.data.sample import Sample
+from cdcompare.numerics.arrays import Floats, Ints
+from cdcompare.plumbing.limits import MAX_BOOTSTRAP_REPLICATES, MAX_BOOTSTRAP_VALUES, refuse_above
 
 _MIN_REPLICATES = 20
 

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from cdcompare.arrays import Floats
-from cdcompare.covariates import Covariate, split_query, within_reach
-from cdcompare.lookup import BLOCK, blocks
+from cdcompare.data.covariates import Covariate
+from cdcompare.data.schema import split_query, within_reach
+from cdcompare.numerics.arrays import Floats
+from cdcompare.numerics.blocks import BLOCK, blocks
 
 Formula = Callable[[Floats, Floats], Floats]
 

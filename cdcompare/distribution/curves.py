@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cdcompare.arrays import Floats, Ints
-from cdcompare.lookup import edges_passed
+from cdcompare.numerics.arrays import Floats, Ints
+from cdcompare.numerics.blocks import edges_passed
 
 
 def cumulative_trapezoid(values: Floats, knots: Floats) -> Floats:
@@ -21,13 +21,18 @@ def cumulative_trapezoid(values: Floats, knots: Floats) -> Floats:
 class Curves:
     """One density for each of r covariate rows, linear between knots and zero outside them.
 
-    Args:
-        knots: Non-decreasing values of y: (K,) if the rows share them, or else (r, K). A repeated
-            knot makes a jump.
-        density: Non-negative values at the knots, (r, K). They are scaled to the mass that `below`
-            and `beyond` leave, which removes the error of quadrature.
-        below: The mass before the first knot: one number, or one for each row.
-        beyond: The mass after the last knot.
+    Parameters
+    ----------
+    knots
+        Non-decreasing values of y: (K,) if the rows share them, or else (r, K). A repeated knot
+        makes a jump.
+    density
+        Non-negative values at the knots, (r, K). They are scaled to the mass that `below` and
+        `beyond` leave, which removes the error of quadrature.
+    below
+        The mass before the first knot: one number, or one for each row.
+    beyond
+        The mass after the last knot.
     """
 
     def __init__(

@@ -6,16 +6,16 @@ from functools import cached_property
 
 import numpy as np
 
-from cdcompare.arrays import Floats
 from cdcompare.distribution.base import FittedDistribution
 from cdcompare.distribution.curves import Blend, Curves
-from cdcompare.lookup import blocks, edges_passed
+from cdcompare.numerics.arrays import Floats
+from cdcompare.numerics.blocks import blocks, edges_passed
 
 
 class TabulatedDistribution(FittedDistribution):
     """A subclass gives one formula, `_curves`, and inherits the rest.
 
-    With at most one covariate, the curves are made once on `_lattice` and interpolated, so a query
+    With at most one covariate, the curves are made once on a grid and interpolated, so a query
     costs the same whatever the method. With several, they are made for the rows asked about.
     """
 
@@ -29,21 +29,21 @@ class TabulatedDistribution(FittedDistribution):
         Where `Curves` has mass below or beyond, its knots must end at `start` or `horizon`.
         """
 
-    def _lattice(self) -> Floats:
+    def _covariate_grid(self) -> Floats:
         """Increasing values of a lone numeric covariate. The end curves serve beyond the ends."""
-        (covariate,) = self.data.covariates
+        (covariate,) = self.schema.covariates
         return np.unique(np.linspace(covariate.low, covariate.high, 129))
 
     def _tabulates(self, x: Floats) -> bool:
-        """Whether to answer from the lattice, and not from curves made for these very rows."""
-        return len(self.data.covariates) <= 1
+        """Whether to answer from the grid, and not from curves made for these very rows."""
+        return len(self.schema.covariates) <= 1
 
     @cached_property
     def _table(self) -> tuple[Floats, Curves]:
-        if not self.data.covariates:
+        if not self.schema.covariates:
             return np.zeros(1), self._curves(np.empty((1, 0)))
-        levels = self.data.covariates[0].levels
-        nodes = self._lattice() if levels is None else np.arange(len(levels), dtype=float)
+        levels = self.schema.covariates[0].levels
+        nodes = self._covariate_grid() if levels is None else np.arange(len(levels), dtype=float)
         return nodes, self._curves(nodes[:, None])
 
     def _pdf(self, y: Floats, x: Floats) -> Floats:

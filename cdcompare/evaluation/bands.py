@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from cdcompare.arrays import Bools, Floats
+from cdcompare.numerics.arrays import Bools, Floats
 
 _BANDS = 3
 

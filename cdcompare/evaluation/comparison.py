@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from cdcompare.arrays import Floats
+from cdcompare.data.sample import Sample
 from cdcompare.distribution import FittedDistribution
 from cdcompare.distribution.base import check_level
 from cdcompare.distribution.bootstrap import refuse_oversized_bootstrap
@@ -14,7 +14,7 @@ from cdcompare.evaluation.fitting import default_models, fit_models, require_sam
 from cdcompare.evaluation.metadata import describe_sample, stamp, storable_name
 from cdcompare.evaluation.models import Models, label_models
 from cdcompare.evaluation.quantities import QUANTITIES
-from cdcompare.sample import Sample
+from cdcompare.numerics.arrays import Floats
 
 _BAND_NAMES = {"lower", "upper", "band_kind", "quantity"}
 
@@ -31,17 +31,30 @@ def compare(
 ) -> xr.Dataset:
     """Each model's density, survival and hazard on (x, y, model), with what it chose from the data.
 
-    Args:
-        data: The sample. Without a covariate, the result has no x dimension.
-        models: Names, estimators or fitted distributions, in a list or by label. The default is
-            the package's own methods, less those that cannot use this sample.
-        x: Values of the covariate; by default, its bulk or its categories. With several covariates,
-            values of the first, the name of one to vary, or profiles as a table or a mapping.
-            Covariates not given are held at their median or commonest category.
-        y: Values of the response; by default, its bulk up to the horizon.
-        level: If given, such as 0.95, adds pointwise bands as `lower` and `upper`.
-        replicates: Bootstrap refits for the bands that have no formula. 0 leaves those bands NaN.
-        seed: The seed of the bootstrap.
+    Parameters
+    ----------
+    data
+        The sample. Without a covariate, the result has no x dimension.
+    models
+        Names, estimators or fitted distributions, in a list or by label. The default is the
+        package's own methods, less those that cannot use this sample.
+    x
+        Values of the covariate; by default, its bulk or its categories. With several covariates,
+        values of the first, the name of one to vary, or profiles as a table or a mapping.
+        Covariates not given are held at their median or commonest category.
+    y
+        Values of the response; by default, its bulk up to the horizon.
+    level
+        If given, such as 0.95, adds pointwise bands as `lower` and `upper`.
+    replicates
+        Bootstrap refits for the bands that have no formula. 0 leaves those bands NaN.
+    seed
+        The seed of the bootstrap.
+
+    Returns
+    -------
+    xarray.Dataset
+        `density`, `survival` and `hazard` on (x, y, model), the mass outside, and the facts.
     """
     require_sample(data)
     design, responses = grids.covariate_grid(data, x), grids.response_grid(data, y)

@@ -2,10 +2,10 @@
 
 from typing import Any
 
+from cdcompare.data.sample import Sample
 from cdcompare.distribution import FittedDistribution
 from cdcompare.evaluation.models import Models, label_models
 from cdcompare.protocol import UnsupportedSampleError
-from cdcompare.sample import Sample
 
 DEFAULT_MODELS = ("projection", "spline_hazard", "nadaraya_watson", "eta1", "eta2")
 

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from cdcompare.arrays import Floats
-from cdcompare.columns import read_column
-from cdcompare.covariates import Covariate, covariate_position, query_table, split_query
+from cdcompare.data.columns import read_column
+from cdcompare.data.covariates import Covariate
+from cdcompare.data.sample import Sample
+from cdcompare.data.schema import covariate_position, query_table, split_query
 from cdcompare.evaluation.metadata import storable_name
-from cdcompare.limits import MAX_GRID_CELLS, refuse_above
-from cdcompare.sample import Sample
+from cdcompare.numerics.arrays import Floats
+from cdcompare.plumbing.limits import MAX_GRID_CELLS, refuse_above
 
 X_POINTS = 50
 Y_POINTS = 200

@@ -4,13 +4,13 @@ import json
 import math
 import re
 from collections.abc import Collection, Mapping
+from importlib.metadata import version as installed_version
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-import cdcompare
-from cdcompare.sample import Sample
+from cdcompare.data.sample import Sample
 
 FORMAT_VERSION = 1
 
@@ -23,7 +23,7 @@ def stamp(result: xr.Dataset, kind: str, **settings: Any) -> xr.Dataset:
     return result.assign_attrs(
         format_version=FORMAT_VERSION,
         kind=kind,
-        cdcompare_version=cdcompare.__version__,
+        cdcompare_version=installed_version("cdcompare"),
         settings=json.dumps(_plain(settings), allow_nan=False),
     )
 

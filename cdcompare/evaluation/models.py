@@ -6,12 +6,12 @@ from dataclasses import dataclass, fields, is_dataclass
 from functools import partial
 from typing import Any, TypeAlias
 
-from cdcompare.columns import as_list
+from cdcompare.data.columns import as_list
+from cdcompare.data.sample import Sample
 from cdcompare.distribution import FittedDistribution
+from cdcompare.evaluation.registry import estimator
 from cdcompare.evaluation.user_fits import accepts, as_fitted
 from cdcompare.protocol import Estimator
-from cdcompare.registry import estimator
-from cdcompare.sample import Sample
 
 # A name, an estimator, a class, a function or a fit; or several, in a list or by label.
 Models: TypeAlias = Any

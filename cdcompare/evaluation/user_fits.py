@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from cdcompare.arrays import Floats
+from cdcompare.data.sample import Sample
 from cdcompare.distribution import Curves, FittedDistribution, TabulatedDistribution
+from cdcompare.numerics.arrays import Floats
 from cdcompare.protocol import Estimator
-from cdcompare.sample import Sample
 
 # Kernel methods often build a (points, n) array, so they are asked a few points at a time.
 _PAIRS_AT_ONCE = 4_000_000
@@ -120,10 +120,10 @@ class _UserFit(FittedDistribution):
         """Call the user's formula on flat arrays of equal length."""
         points, rows = y.flatten(), np.repeat(x, y.shape[1], axis=0)
         values = np.empty(y.size)
-        step = max(_PAIRS_AT_ONCE // self.data.n, 1024)
+        step = max(_PAIRS_AT_ONCE // self.schema.n, 1024)
         for block in (slice(first, first + step) for first in range(0, y.size, step)):
             answer = np.squeeze(
-                self._formulas[quantity](points[block], self.data.decode(rows[block]))
+                self._formulas[quantity](points[block], self.schema.decode(rows[block]))
             )
             if answer.shape not in ((), values[block].shape):
                 raise ValueError(
@@ -146,7 +146,7 @@ class _DensityOnly(_UserFit, TabulatedDistribution):
     """The cdf is the density's integral from `start`. Mass that is missing lies beyond."""
 
     def _curves(self, x: Floats) -> Curves:
-        low, high = self.data.bulk
+        low, high = self.schema.bulk
         tail = (high - low) * np.geomspace(1 / 256, 50, 96)
         crowded = np.quantile(self.data.y, np.linspace(0, 1, 65))
         knots = np.concatenate([low - tail, np.linspace(low, high, 257), crowded, high + tail])

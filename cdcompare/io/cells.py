@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cdcompare.covariates import MOST_NUMBERED_LEVELS
-from cdcompare.status import fold_word
+from cdcompare.data.covariates import MOST_NUMBERED_LEVELS
+from cdcompare.data.status import fold_word
 
 TEXT = pd.StringDtype("pyarrow")
 # "None" is not among them: it is a common name for a category.
@@ -42,10 +42,14 @@ def refuse_cells(column: pd.Series, flagged: Any, fault: str, mend: str) -> None
 class CellReader:
     """The conventions of one table.
 
-    Attributes:
-        sep: The file's separator, if it has one. It tells the likely decimal mark.
-        decimal: The decimal mark, if the user named it.
-        missing: Further codes for a missing value.
+    Attributes
+    ----------
+    sep
+        The file's separator, if it has one. It tells the likely decimal mark.
+    decimal
+        The decimal mark, if the user named it.
+    missing
+        Further codes for a missing value.
     """
 
     sep: str | None = None

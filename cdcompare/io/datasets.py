@@ -5,7 +5,7 @@ from importlib.resources import files
 
 import pandas as pd
 
-from cdcompare.sample import Sample
+from cdcompare.data.sample import Sample
 
 
 def geyser() -> Sample:

@@ -11,7 +11,7 @@ from pyarrow import parquet
 
 from cdcompare.io.delimited import read_delimited
 from cdcompare.io.headers import ROWS_SEARCHED, column_positions, header_likeness, named_columns
-from cdcompare.registry import suggest
+from cdcompare.plumbing.spelling import suggest
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls")
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from cdcompare.registry import suggest
+from cdcompare.plumbing.spelling import suggest
 
 ROWS_SEARCHED = 100
 

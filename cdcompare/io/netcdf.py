@@ -5,12 +5,22 @@ from pathlib import Path
 
 import xarray as xr
 
-from cdcompare.atomic import replacing
 from cdcompare.evaluation.metadata import check_format
+from cdcompare.plumbing.atomic import replacing
 
 
 def save(result: xr.Dataset, path: str | PathLike[str], *, overwrite: bool = False) -> None:
-    """Write a result as netCDF. A failed write leaves an existing file as it was."""
+    """Write a result as netCDF. A failed write leaves an existing file as it was.
+
+    Parameters
+    ----------
+    result
+        A Dataset that cdcompare returned.
+    path
+        The file to write.
+    overwrite
+        Whether to replace a file that exists.
+    """
     check_format(result)
     with replacing(path, overwrite=overwrite) as draft:
         # A loaded result remembers the width of its strings, which would cut longer ones.
@@ -18,7 +28,17 @@ def save(result: xr.Dataset, path: str | PathLike[str], *, overwrite: bool = Fal
 
 
 def load(path: str | PathLike[str]) -> xr.Dataset:
-    """Read a saved result into memory. A file in a later format is refused."""
+    """Read a saved result into memory. A file in a later format is refused.
+
+    Parameters
+    ----------
+    path
+        A file that `save` wrote.
+
+    Returns
+    -------
+    xarray.Dataset
+    """
     # Opened here, so that a missing or forbidden file keeps its own error.
     with Path(path).open("rb") as file:
         try:

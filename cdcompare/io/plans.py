@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from cdcompare.evaluation.models import resolve_models
-from cdcompare.registry import estimator, suggest
+from cdcompare.evaluation.registry import estimator
+from cdcompare.plumbing.spelling import suggest
 
 _REQUIRED = "scenarios", "models", "n"
 _OPTIONAL = "replicates", "censoring", "seed", "grid", "metrics", "coverage", "workers", "reference"

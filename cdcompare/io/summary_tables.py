@@ -9,10 +9,10 @@ from typing import Any
 import pandas as pd
 import xarray as xr
 
-from cdcompare.atomic import replacing
 from cdcompare.evaluation.metadata import check_format, read_settings
 from cdcompare.io.text_tables import Table
 from cdcompare.io.tidy import as_text
+from cdcompare.plumbing.atomic import replacing
 
 _KEYS = ["scenario", "n", "model"]
 _RENDERERS = {".md": Table.markdown, ".tex": Table.latex}
@@ -24,7 +24,17 @@ def export_summary(
     *,
     overwrite: bool = False,
 ) -> None:
-    """Write a result of `summarize`, or several, as .csv, .md or .tex, by the suffix of `path`."""
+    """Write a result of `summarize`, or several, as .csv, .md or .tex, by the suffix of `path`.
+
+    Parameters
+    ----------
+    summary
+        One result of `summarize`, or a list of them.
+    path
+        The file to write.
+    overwrite
+        Whether to replace a file that exists.
+    """
     summaries = [summary] if isinstance(summary, xr.Dataset) else summary
     if Path(path).suffix.lower() == ".csv":
         write_tables(pd.concat(map(summary_rows, summaries)), path, overwrite)

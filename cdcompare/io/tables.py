@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cdcompare.columns import as_list, complete_rows, read_column, refuse_repeats
+from cdcompare.data.columns import as_list, complete_rows, read_column, refuse_repeats
+from cdcompare.data.sample import Sample
+from cdcompare.data.status import fold_word
 from cdcompare.io.cells import CellReader, refuse_cells
 from cdcompare.io.dates import DATE_ORDERS, holds_dates, read_days
 from cdcompare.io.files import read_cells
-from cdcompare.sample import Sample
-from cdcompare.status import fold_word
 
 _ROWS_TO_TELL_A_TOTAL = 10
 
@@ -41,25 +41,47 @@ def read_table(
     Spaces and letter case do not matter in column names and status words. What is ambiguous is
     refused, with the option that settles it.
 
-    Args:
-        source: A path or a DataFrame.
-        y: The column of the response.
-        x: The column of a covariate, or a list of them. Text is categorical.
-        event: The column of the status: 1 or true for an event, unless `event_value` is given.
-        event_value: The code (or codes) that mean an event. The rest are censored.
-        entry: The column of delayed entry, on the clock of `y`, or of `start` and `end`.
-        start: With `end` and in place of `y`, columns of numbers or dates. The response is the
-            time between them, in days for dates.
-        end: See `start`.
-        categorical: Those of `x` that are categories whatever they look like, such as 1, 2, 3.
-        dropna: Drop the rows with a gap in a used column instead of refusing them.
-        lower: The least possible response, as in `Sample`.
-        missing: Codes for a missing value, besides an empty cell, NA, N/A, NaN, null and a dot.
-        sheet: A workbook's sheet, by name or counted from 0. By default, the one with the columns.
-        sep: The separator. By default, the comma, semicolon, tab or bar that the header uses.
-        decimal: The decimal mark, "." or ",". By default, the one that the numbers show.
-        encoding: The encoding of a text file.
-        date_order: "dmy", "mdy" or "ymd". By default, the order that the dates prove.
+    Parameters
+    ----------
+    source
+        A path or a DataFrame.
+    y
+        The column of the response.
+    x
+        The column of a covariate, or a list of them. Text is categorical.
+    event
+        The column of the status: 1 or true for an event, unless `event_value` is given.
+    event_value
+        The code (or codes) that mean an event. The rest are censored.
+    entry
+        The column of delayed entry, on the clock of `y`, or of `start` and `end`.
+    start
+        With `end` and in place of `y`, columns of numbers or dates. The response is the time
+        between them, in days for dates.
+    end
+        See `start`.
+    categorical
+        Those of `x` that are categories whatever they look like, such as 1, 2, 3.
+    dropna
+        Drop the rows with a gap in a used column instead of refusing them.
+    lower
+        The least possible response, as in `Sample`.
+    missing
+        Codes for a missing value, besides an empty cell, NA, N/A, NaN, null and a dot.
+    sheet
+        A workbook's sheet, by name or counted from 0. By default, the one with the columns.
+    sep
+        The separator. By default, the comma, semicolon, tab or bar that the header uses.
+    decimal
+        The decimal mark, "." or ",". By default, the one that the numbers show.
+    encoding
+        The encoding of a text file.
+    date_order
+        "dmy", "mdy" or "ymd". By default, the order that the dates prove.
+
+    Returns
+    -------
+    Sample
     """
     covariates, categories = ([_name(name) for name in as_list(v)] for v in (x, categorical))
     roles = {"y": y, "start": start, "end": end, "event": event, "entry": entry}

@@ -9,9 +9,9 @@ import pyarrow as pa
 import xarray as xr
 from pyarrow import csv as arrow_csv
 
-from cdcompare.atomic import replacing
 from cdcompare.evaluation.metadata import check_format, storable_name
 from cdcompare.evaluation.quantities import QUANTITIES
+from cdcompare.plumbing.atomic import replacing
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 
@@ -45,7 +45,17 @@ def tidy_table(result: xr.Dataset) -> pd.DataFrame:
 
 
 def write_csv(result: xr.Dataset, path: str | PathLike[str], *, overwrite: bool = False) -> None:
-    """Write a `compare` result as tidy CSV. A failed write leaves an existing file as it was."""
+    """Write a `compare` result as tidy CSV. A failed write leaves an existing file as it was.
+
+    Parameters
+    ----------
+    result
+        The result of `compare`.
+    path
+        The file to write.
+    overwrite
+        Whether to replace a file that exists.
+    """
     table = as_text(tidy_table(result))
     with replacing(path, overwrite=overwrite) as draft:
         # pandas' own writer takes ten times as long over the floats.

@@ -8,10 +8,10 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
-from cdcompare.arrays import Floats
 from cdcompare.evaluation.quantities import QUANTITIES
+from cdcompare.numerics.arrays import Floats
 from cdcompare.plots.style import legend_below, name_axes, name_ticks, number
-from cdcompare.registry import suggest
+from cdcompare.plumbing.spelling import suggest
 
 Names = str | Iterable[str] | None
 

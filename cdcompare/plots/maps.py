@@ -8,10 +8,10 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 
+from cdcompare.data.sample import Sample
 from cdcompare.plots import grid
 from cdcompare.plots.rows import mark_rows
 from cdcompare.plots.style import axes, name_axes, name_ticks
-from cdcompare.sample import Sample
 
 # It starts short of white, so that zero is not mistaken for blank.
 SHADES = ListedColormap(colormaps["YlGnBu"](np.linspace(0.06, 0.88, 256)))

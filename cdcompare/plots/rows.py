@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from cdcompare.covariates import covariate_position
+from cdcompare.data.sample import Sample
+from cdcompare.data.schema import covariate_position
 from cdcompare.evaluation.fitting import require_sample
 from cdcompare.plots.grid import Across
 from cdcompare.plots.style import INK
-from cdcompare.sample import Sample
 
 MAX_MARKS = 1500
 

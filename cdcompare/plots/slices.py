@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from cdcompare.plots import grid
 from cdcompare.plots.style import axes, legend, model_colour, model_style, name_axes, number
-from cdcompare.registry import suggest
+from cdcompare.plumbing.spelling import suggest
 
 _TAIL = 0.1
 

@@ -8,12 +8,12 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.colors import to_rgb
 
-from cdcompare.arrays import Floats
+from cdcompare.data.sample import Sample
 from cdcompare.distribution.regions import highest_density_intervals
+from cdcompare.numerics.arrays import Floats
 from cdcompare.plots import grid
 from cdcompare.plots.rows import mark_rows
 from cdcompare.plots.style import axes, model_colour, model_style
-from cdcompare.sample import Sample
 
 
 def regions(

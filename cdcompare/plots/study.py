@@ -11,7 +11,7 @@ from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from cdcompare.evaluation.metadata import check_format, read_settings
 from cdcompare.plots.style import GREY, axes, legend, model_style, name_axes, name_ticks
-from cdcompare.registry import suggest
+from cdcompare.plumbing.spelling import suggest
 
 _MARKERS = "osD^vP<X>"
 

@@ -1,6 +1,6 @@
 """Penalised projection on the contrast of Brunel, Comte and Lacour (2007)."""
 
-from cdcompare.projection.adaptive import AdaptiveProjection
+from cdcompare.projection.adaptive.estimator import AdaptiveProjection
 from cdcompare.projection.bases import Basis, PiecewisePolynomial, Trigonometric
 from cdcompare.projection.wavelets import Wavelet
 

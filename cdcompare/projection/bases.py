@@ -7,8 +7,8 @@ from functools import cache
 import numpy as np
 from numpy.polynomial.legendre import leggauss
 
-from cdcompare.arrays import Floats, Ints
-from cdcompare.limits import refuse_above
+from cdcompare.numerics.arrays import Floats, Ints
+from cdcompare.plumbing.limits import refuse_above
 
 _MAX_DEGREE = 15
 

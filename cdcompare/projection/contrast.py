@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dtrtri
 
-from cdcompare.arrays import Floats
-from cdcompare.lookup import blocks
+from cdcompare.numerics.arrays import Floats
+from cdcompare.numerics.blocks import blocks
 from cdcompare.projection.bases import HISTOGRAM, Basis, cell_of
 
 _ROWS_AT_ONCE = 2048

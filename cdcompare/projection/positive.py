@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cdcompare.arrays import Floats
+from cdcompare.numerics.arrays import Floats
 
 _MAX_STEPS = 30
 _MASS_TOLERANCE = 1e-3

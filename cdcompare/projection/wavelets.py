@@ -5,8 +5,8 @@ from functools import cache, lru_cache
 
 import numpy as np
 
-from cdcompare.arrays import Floats
-from cdcompare.limits import refuse_above
+from cdcompare.numerics.arrays import Floats
+from cdcompare.plumbing.limits import refuse_above
 from cdcompare.projection.bases import Basis, cell_of, legendre
 
 _FILTERS = ("db2", "db3", "db4", "sym4", "sym5", "sym6")

@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from cdcompare.bridges.ranking import rank
-from cdcompare.bridges.validation import validate
+from cdcompare.data.sample import Sample
 from cdcompare.distribution import FittedDistribution
 from cdcompare.distribution.bootstrap import refuse_oversized_bootstrap
+from cdcompare.evaluation.checks.validation import validate
 from cdcompare.evaluation.comparison import compare
 from cdcompare.evaluation.fitting import default_models, fit_models
 from cdcompare.evaluation.models import Models, label_models
+from cdcompare.evaluation.ranking import rank
 from cdcompare.evaluation.scoring.calibration import calibration
 from cdcompare.evaluation.scoring.cross_validation import cross_validate
 from cdcompare.protocol import UnsupportedSampleError
-from cdcompare.sample import Sample
 
 LEVEL = 0.95
 # The budget is in rows and not in seconds, so that every machine gives the same result.

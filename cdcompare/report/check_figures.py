@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import xarray as xr
 
-from cdcompare.accessor import Plots
 from cdcompare.plots import scores
+from cdcompare.plots.accessor import Plots
 from cdcompare.plots.style import name_axes
 from cdcompare.report.analysis import Analysis, Ranking
 from cdcompare.report.canvas import MOST_PANELS, Picture, panels, picture, share_legend

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from cdcompare.accessor import Plots
 from cdcompare.evaluation.fitting import default_models
 from cdcompare.io.datasets import breast_cancer, geyser
+from cdcompare.plots.accessor import Plots
 from cdcompare.plots.style import name_axes
 from cdcompare.projection import AdaptiveProjection
 from cdcompare.report.analysis import Analysis, Step, analyse

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from cdcompare.accessor import Plots
 from cdcompare.evaluation.comparison import compare
+from cdcompare.plots.accessor import Plots
 from cdcompare.plots.rows import MAX_MARKS
 from cdcompare.report import typical
 from cdcompare.report.analysis import Analysis

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from cdcompare.arrays import Floats
-from cdcompare.evaluation.simulation.catalogue import scenario
-from cdcompare.evaluation.simulation.replicates import replicate_sample
+from cdcompare.data.sample import Sample
+from cdcompare.evaluation.registry import estimator
 from cdcompare.io.datasets import geyser
+from cdcompare.numerics.arrays import Floats
 from cdcompare.plots.style import GREY, INK, axes, legend, model_colour, model_style, name_axes
 from cdcompare.projection import AdaptiveProjection
-from cdcompare.registry import estimator
 from cdcompare.report.paper_tables import paper_estimator
-from cdcompare.sample import Sample
+from cdcompare.simulation.catalogue import scenario
+from cdcompare.simulation.replicates import replicate_sample
 
 _GEYSER_AXES = "waiting time, standardised", "duration, standardised"
 

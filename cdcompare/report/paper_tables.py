@@ -7,12 +7,12 @@ from typing import Any
 
 import pandas as pd
 
-from cdcompare.evaluation.simulation.catalogue import scenario
-from cdcompare.evaluation.simulation.runner import study
-from cdcompare.evaluation.simulation.summary import summarize
 from cdcompare.io.summary_tables import summary_rows, with_error
 from cdcompare.io.text_tables import Table
 from cdcompare.projection import AdaptiveProjection
+from cdcompare.simulation.catalogue import scenario
+from cdcompare.simulation.runner import study
+from cdcompare.simulation.summary import summarize
 
 _BASES = "histogram", "trigonometric"
 _SIZES = 200, 500, 2000

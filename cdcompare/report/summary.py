@@ -6,11 +6,11 @@ import numpy as np
 import xarray as xr
 
 from cdcompare.censoring.kaplan_meier import kaplan_meier
+from cdcompare.data.sample import Sample
 from cdcompare.evaluation.comparison import model_facts
 from cdcompare.evaluation.metadata import read_settings
 from cdcompare.plots.style import number
 from cdcompare.report.analysis import Analysis
-from cdcompare.sample import Sample
 
 
 class Table(NamedTuple):
@@ -117,15 +117,15 @@ def check_verdict(checks: xr.Dataset) -> str:
 def notes(analysis: Analysis) -> list[str]:
     """Everything that was left out, subsampled or adjusted."""
     data, found = analysis.data, list(analysis.notes)
-    if wild := int(((data.y < data.bulk[0]) | (data.y > data.bulk[1])).sum()):
+    if count := int(((data.y < data.bulk[0]) | (data.y > data.bulk[1])).sum()):
         found.append(
-            f"{data.y_name} is far from the rest in {_rows(wild)}, so the estimates cover only "
+            f"{data.y_name} is far from the rest in {_rows(count)}, so the estimates cover only "
             f"{number(data.bulk[0])} to {number(data.bulk[1])}."
         )
     for covariate, values in zip(data.covariates, data.design.T, strict=True):
-        if wild := int(((values < covariate.low) | (values > covariate.high)).sum()):
+        if count := int(((values < covariate.low) | (values > covariate.high)).sum()):
             found.append(
-                f"{covariate.name} is far from the rest in {_rows(wild)}, which the fits leave out."
+                f"{covariate.name} is far from the rest in {_rows(count)}, which fits leave out."
             )
     if analysis.ranking is not None:
         scores = analysis.ranking.scores

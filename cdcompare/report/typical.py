@@ -5,16 +5,16 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from cdcompare.arrays import Floats
+from cdcompare.data.sample import Sample
 from cdcompare.evaluation.comparison import compare
 from cdcompare.evaluation.grids import round_values
 from cdcompare.evaluation.metadata import read_settings
-from cdcompare.limits import MAX_LEVELS
+from cdcompare.numerics.arrays import Floats
 from cdcompare.plots import grid
 from cdcompare.plots.style import number
+from cdcompare.plumbing.limits import MAX_LEVELS
 from cdcompare.report.analysis import Analysis
 from cdcompare.report.summary import Table, percent
-from cdcompare.sample import Sample
 
 _FEW_VALUES = 4
 _SHARES = {"10%": 0.1, "25%": 0.25, "median": 0.5, "75%": 0.75, "90%": 0.9}

@@ -6,18 +6,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cdcompare.arrays import Floats, Ints
-from cdcompare.frames.effects import split_position
-from cdcompare.frames.frame import Frame
-from cdcompare.frames.rows import Rows
-from cdcompare.lookup import blocks
+from cdcompare.numerics.arrays import Floats, Ints
+from cdcompare.numerics.blocks import blocks
+from cdcompare.numerics.interpolation import split_position
+from cdcompare.smoothing.frame import Frame
+from cdcompare.smoothing.rows import Rows
 
 _ROWS_AT_ONCE = 1 << 14
 _NODES_WITH_SEVERAL_COVARIATES = 40
 
 
 @dataclass(frozen=True)
-class Table:
+class ExposureTable:
     """Linearly binned events, and exposures, by covariate row and by node of the position t.
 
     A lone covariate is binned too. With several, each row of the data is a row of the table.
@@ -34,14 +34,14 @@ class Table:
         return np.linspace(0, 1, self.events.shape[1])
 
     @classmethod
-    def of(cls, rows: Rows, frame: Frame) -> Table:
+    def of(cls, rows: Rows, frame: Frame) -> ExposureTable:
         # Steps that shrink as 1/√n keep the error in the log-likelihood bounded.
         steps = int(1.2 * np.sqrt(len(rows)))
         points = min(max(steps, 33), 65 if len(rows) < 50_000 else 129)
         nodes = (
             min(max(steps, 48), 160) if len(rows.covariates) < 2 else _NODES_WITH_SEVERAL_COVARIATES
         )
-        design = rows.design if len(rows.covariates) > 1 else _lattice(rows, frame, points)
+        design = rows.design if len(rows.covariates) > 1 else _covariate_grid(rows, frame, points)
         events, ramp, exits = np.zeros((3, len(design) * nodes))
         log_jacobian = 0.0
         for part in blocks(len(rows), _ROWS_AT_ONCE):
@@ -61,23 +61,23 @@ class Table:
         exposure[exposure < 1e-9] = 0
         return cls(design, events.reshape(-1, nodes).copy(), exposure / (nodes - 1), log_jacobian)
 
-    def pooled(self) -> Table:
+    def pooled(self) -> ExposureTable:
         """The table summed over its rows."""
         events, exposure = (a.sum(axis=0, keepdims=True) for a in (self.events, self.exposure))
-        return Table(self.design[:1], events, exposure, self.log_jacobian)
+        return ExposureTable(self.design[:1], events, exposure, self.log_jacobian)
 
 
-def _lattice(rows: Rows, frame: Frame, points: int) -> Floats:
+def _covariate_grid(rows: Rows, frame: Frame, points: int) -> Floats:
     if not rows.covariates:
         return np.empty((1, 0))
     levels = rows.covariates[0].levels
-    return frame.placement.effects.rulers[0].values(len(levels) if levels else points)[:, None]
+    return frame.placement.effects.terms[0].scale.values(len(levels) if levels else points)[:, None]
 
 
 def _table_rows(block: Rows, first: int, frame: Frame, count: int) -> list[tuple[Ints, Floats]]:
     """The rows of the table that a block of the data falls on, and with what weights."""
     if len(block.covariates) == 1:
-        position = frame.placement.effects.rulers[0].position(block.design[:, 0])
+        position = frame.placement.effects.terms[0].scale.position(block.design[:, 0])
         row, share = split_position(position, count)
         return [(row, 1 - share), (row + 1, share)]
     own = np.arange(first, first + len(block))

@@ -4,21 +4,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cdcompare.arrays import Floats
-from cdcompare.frames.choice import PILOT_ROWS, candidate_frames
-from cdcompare.frames.frame import Frame
-from cdcompare.frames.mixture import frame_weights
-from cdcompare.frames.rows import Rows
-from cdcompare.protocol import usable_rows
-from cdcompare.sample import Sample
-from cdcompare.spline_hazard.binning import Table
+from cdcompare.data.sample import Sample
+from cdcompare.numerics.arrays import Floats
+from cdcompare.protocol import Capabilities, usable_rows
+from cdcompare.smoothing.choice import PILOT_ROWS, candidate_frames
+from cdcompare.smoothing.frame import Frame
+from cdcompare.smoothing.mixture import frame_weights
+from cdcompare.smoothing.rows import Rows
+from cdcompare.spline_hazard.binning import ExposureTable
 from cdcompare.spline_hazard.fitted import SplineHazardFit
 from cdcompare.spline_hazard.framed_hazard import FramedHazard
 from cdcompare.spline_hazard.model import fit_in_frame, refine
 
 _ROWS_TO_BIN = 150_000
 _LONGEST_TABLE = 100_000
-_SIMPLE_FREEDOM = 6
+_SIMPLE_EDF = 6
 
 
 @dataclass(frozen=True)
@@ -30,12 +30,14 @@ class SplineHazard:
     covariates, numeric or categorical, and delayed entry. Censoring may depend on the covariates.
     """
 
+    capabilities = Capabilities(entry=True)
+
     def fit(self, sample: Sample, /) -> SplineHazardFit:
-        sample = usable_rows(sample, "spline_hazard", uses_entry=True)
+        sample = usable_rows(sample, "spline_hazard", self.capabilities)
         rows = Rows.of(sample)
         pilot = rows.thinned(PILOT_ROWS)
         frames = _one_placement_for_each_scale(candidate_frames(rows))
-        fits = [fit_in_frame(frame, pilot, Table.of(pilot, frame)) for frame in frames]
+        fits = [fit_in_frame(frame, pilot, ExposureTable.of(pilot, frame)) for frame in frames]
         if len(pilot) < len(rows):
             fits = _on_every_row(fits, pilot, rows)
         return SplineHazardFit(sample, self, rows, fits, _weights(fits))
@@ -48,7 +50,9 @@ def _on_every_row(fits: list[FramedHazard], pilot: Rows, rows: Rows) -> list[Fra
     # With several covariates the table has a row for each row of data, so its size is capped.
     binned = rows.thinned(_LONGEST_TABLE) if len(rows.covariates) > 1 else rows
     fits = [
-        fit_in_frame(fit.frame, pilot, Table.of(binned, fit.frame), fit.posterior.knobs)
+        fit_in_frame(
+            fit.frame, pilot, ExposureTable.of(binned, fit.frame), fit.posterior.hyperparameters
+        )
         for fit in (fits[i] for i in kept if weights[i] > 0)
     ]
     return fits if len(binned) == len(rows) else [refine(fit, rows) for fit in fits]
@@ -70,5 +74,5 @@ def _promise(frame: Frame) -> float:
 def _weights(fits: list[FramedHazard]) -> Floats:
     """Evidence is a noisier guide the more complex the fits are, so it then counts for less."""
     evidence = np.array([fit.log_evidence for fit in fits])
-    freedom = float(fits[int(evidence.argmax())].posterior.freedom.sum())
-    return frame_weights(evidence * min(1, _SIMPLE_FREEDOM / freedom) ** 2)
+    edf = float(fits[int(evidence.argmax())].posterior.edf.sum())
+    return frame_weights(evidence * min(1, _SIMPLE_EDF / edf) ** 2)

@@ -3,10 +3,10 @@
 import numpy as np
 from scipy.special import ndtri
 
-from cdcompare.arrays import Floats
 from cdcompare.distribution import Quantity
-from cdcompare.frames.mixture import FrameMixture
-from cdcompare.lookup import blocks
+from cdcompare.numerics.arrays import Floats
+from cdcompare.numerics.blocks import blocks
+from cdcompare.smoothing.mixture import FrameMixture
 from cdcompare.spline_hazard.framed_hazard import FramedHazard
 
 _ROWS_AT_ONCE = 16
@@ -16,10 +16,10 @@ class SplineHazardFit(FrameMixture[FramedHazard]):
     """The fit of `SplineHazard()`. `frame_weights` has the weight of each frame that was tried."""
 
     def facts(self) -> dict[str, float | str]:
-        freedom = sum(weight * part.posterior.freedom.sum() for weight, part in self._parts)
+        edf = sum(weight * part.posterior.edf.sum() for weight, part in self._parts)
         return super().facts() | {
-            "degrees_of_freedom": float(freedom),
-            "effective_sample_size": float(self.data.event.sum()),
+            "degrees_of_freedom": float(edf),
+            "effective_sample_size": float(self.schema.events),
         }
 
     def band_kind(self, quantity: Quantity) -> str:
@@ -35,10 +35,10 @@ class SplineHazardFit(FrameMixture[FramedHazard]):
         # asinh leaves moderate errors alone, and stops large ones from growing exponentially.
         factors = np.exp(np.arcsinh(ndtri((1 + level) / 2) * errors)[..., None] * [-1, 1])
         # Where the fit sees no mass, the data still cannot rule out part of one row's.
-        doubt: Floats = np.array([-0.5, 0.5]) / self.data.n
+        doubt: Floats = np.array([-0.5, 0.5]) / self.schema.n
         if quantity in ("hazard", "pdf"):
             ends: Floats = self._value(quantity, y, x)[..., None] * factors
-            return np.clip(ends + doubt / float(np.ptp(self.data.bulk)), 0, None)
+            return np.clip(ends + doubt / self.schema.span, 0, None)
         ends = np.clip(1 - self._sf(y, x)[..., None] ** factors + doubt, 0, 1)
         survival: Floats = 1 - ends[..., ::-1]
         return ends if quantity == "cdf" else survival

@@ -8,16 +8,17 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import block_diag
 
-from cdcompare.arrays import Floats
 from cdcompare.distribution import Quantity
 from cdcompare.distribution.curves import cumulative_trapezoid
-from cdcompare.frames.effects import GRID, interpolate, split_position
-from cdcompare.frames.evidence import Posterior, covariance
-from cdcompare.frames.frame import Frame
+from cdcompare.numerics.arrays import Floats
+from cdcompare.numerics.interpolation import interpolate, split_position
+from cdcompare.numerics.laplace import Posterior, covariance
+from cdcompare.smoothing.basis import GRID
+from cdcompare.smoothing.frame import Frame
+from cdcompare.spline_hazard.log_hazard import LogHazard
 from cdcompare.spline_hazard.poisson import loadings
-from cdcompare.spline_hazard.terms import LogHazard
 
-_HIDDEN_FREEDOM = 0.02
+_HIDDEN_EDF = 0.02
 
 
 @dataclass(frozen=True)
@@ -78,8 +79,7 @@ class FramedHazard:
         posterior = self.posterior
         return covariance(
             posterior.information,
-            posterior.prior_variance
-            + _HIDDEN_FREEDOM / np.maximum(np.diag(posterior.information), 1),
+            posterior.prior_variance + _HIDDEN_EDF / np.maximum(np.diag(posterior.information), 1),
         )
 
     def _profile_covariance(self, x: Floats) -> Floats:

@@ -8,27 +8,28 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import log_ndtr
 
-from cdcompare.arrays import Floats
-from cdcompare.frames.effects import GRID, interpolate
-from cdcompare.frames.evidence import Likelihood, Posterior, maximise_evidence
-from cdcompare.frames.frame import Frame
-from cdcompare.frames.rows import Rows
-from cdcompare.frames.start import fit_start
-from cdcompare.lookup import blocks
-from cdcompare.spline_hazard.binning import Table
+from cdcompare.numerics.arrays import Floats
+from cdcompare.numerics.blocks import blocks
+from cdcompare.numerics.interpolation import interpolate
+from cdcompare.numerics.laplace import Likelihood, Posterior, maximise_evidence
+from cdcompare.smoothing.basis import GRID
+from cdcompare.smoothing.frame import Frame
+from cdcompare.smoothing.reference import fit_reference
+from cdcompare.smoothing.rows import Rows
+from cdcompare.spline_hazard.binning import ExposureTable
 from cdcompare.spline_hazard.framed_hazard import FramedHazard
+from cdcompare.spline_hazard.log_hazard import LogHazard
 from cdcompare.spline_hazard.poisson import PoissonLikelihood
-from cdcompare.spline_hazard.terms import LogHazard
 
-# A placed frame and its start are chosen on the same data, which flatters its evidence.
+# A placed frame and its reference are chosen on the same data, which flatters its evidence.
 _PLAIN_ADVANTAGE = 1.5
 _BATCH = 1 << 13
 
 
 def fit_in_frame(
-    frame: Frame, rows: Rows, table: Table, earlier: Mapping[Hashable, float] | None = None
+    frame: Frame, rows: Rows, table: ExposureTable, earlier: Mapping[Hashable, float] | None = None
 ) -> FramedHazard:
-    """Fit the binned `table`, from the knobs of an `earlier` fit if there is one.
+    """Fit the binned `table`, from the hyperparameters of an `earlier` fit if there is one.
 
     `rows` serve only to choose the standard law, so a thinned set will do.
     """
@@ -36,9 +37,9 @@ def fit_in_frame(
     model, complexity = _baseline_model(frame, rows, pooled)
     marginal = _fit(model, _likelihood(model, pooled), np.empty(0), {}, tolerance=0.05)
     baseline = model.offset + model.profiles @ marginal.coefficients
-    known = dict(marginal.knobs)
+    known = dict(marginal.hyperparameters)
     if (regression := frame.placement.regression) is not None:
-        known |= regression.knobs
+        known |= regression.hyperparameters
         model.add_placement(baseline)
     if rows.covariates:
         model.add_proportional_effects()
@@ -58,19 +59,21 @@ def refine(fit: FramedHazard, rows: Rows) -> FramedHazard:
     def likelihood(theta: Floats) -> tuple[float, Callable[[], tuple[Floats, Floats]]]:
         value, gradient, information = 0.0, 0 * theta, 0 * fit.posterior.information
         for batch in blocks(len(rows), _BATCH):
-            table = Table.of(rows[batch], model.frame)
+            table = ExposureTable.of(rows[batch], model.frame)
             part, derivatives = _likelihood(model, table)(theta)
             slope, curvature = derivatives()
             value, gradient, information = value + part, gradient + slope, information + curvature
         return value, lambda: (gradient, information)
 
     # From so good a start, a step that gains this little leaves an error far below the noise.
-    tolerance = float(fit.posterior.freedom.sum())
-    posterior = _fit(model, likelihood, fit.posterior.coefficients, fit.posterior.knobs, tolerance)
+    tolerance = float(fit.posterior.edf.sum())
+    posterior = _fit(
+        model, likelihood, fit.posterior.coefficients, fit.posterior.hyperparameters, tolerance
+    )
     return replace(fit, posterior=posterior)
 
 
-def _baseline_model(frame: Frame, rows: Rows, pooled: Table) -> tuple[LogHazard, float]:
+def _baseline_model(frame: Frame, rows: Rows, pooled: ExposureTable) -> tuple[LogHazard, float]:
     """The model without covariates, and the cost in log-likelihood of choosing its offset.
 
     The offset is the hazard of a standard law in a placed frame, and constant in a plain one.
@@ -79,24 +82,24 @@ def _baseline_model(frame: Frame, rows: Rows, pooled: Table) -> tuple[LogHazard,
     u = axis.residual(GRID)
     # Past six standard deviations the trends level off, so that outliers have little leverage.
     excess = np.maximum(np.abs(u - axis.centre) - 6, 0)
-    tamed = u - np.sign(u - axis.centre) * (excess - np.log1p(excess))
+    levelled = u - np.sign(u - axis.centre) * (excess - np.log1p(excess))
     constant = -np.log(axis.slope(u)) - np.log1p(excess)
     if frame.placement.regression is None:
         level = events.sum() / (exposure @ np.exp(interpolate(constant, pooled.nodes)))
         offset, complexity = constant + np.log(level), -_PLAIN_ADVANTAGE
-        bend = -(tamed**2) / 2 - log_ndtr(-tamed)
+        bend = -(levelled**2) / 2 - log_ndtr(-levelled)
     else:
-        start = fit_start(frame, frame.position(rows.y[:, None], rows.design)[:, 0], rows)
-        cdf, pdf = start(GRID)
-        offset, complexity = np.log(np.maximum(pdf, 1e-30) / (1 - cdf)), start.complexity
+        reference = fit_reference(frame, frame.position(rows.y[:, None], rows.design)[:, 0], rows)
+        cdf, pdf = reference(GRID)
+        offset, complexity = np.log(np.maximum(pdf, 1e-30) / (1 - cdf)), reference.complexity
         bend = offset - constant
     weights = np.interp(GRID, pooled.nodes, events)
     model = LogHazard(frame, offset, weights / weights.sum(), float(np.round(events.sum())))
-    model.add_baseline(np.column_stack([tamed, bend]))
+    model.add_baseline(np.column_stack([levelled, bend]))
     return model, complexity
 
 
-def _likelihood(model: LogHazard, table: Table) -> PoissonLikelihood:
+def _likelihood(model: LogHazard, table: ExposureTable) -> PoissonLikelihood:
     profiles = [interpolate(term.profiles, table.nodes) for term in model.terms]
     offset = interpolate(model.offset, table.nodes)
     return PoissonLikelihood(table, offset, model.columns(table.design), profiles)

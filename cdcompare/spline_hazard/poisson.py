@@ -7,9 +7,9 @@ from itertools import accumulate, combinations_with_replacement, pairwise
 
 import numpy as np
 
-from cdcompare.arrays import Floats
-from cdcompare.lookup import blocks
-from cdcompare.spline_hazard.binning import Table
+from cdcompare.numerics.arrays import Floats
+from cdcompare.numerics.blocks import blocks
+from cdcompare.spline_hazard.binning import ExposureTable
 
 _GROUPS_AT_ONCE = 512
 _LARGEST_LOG_HAZARD = 60
@@ -24,7 +24,11 @@ class PoissonLikelihood:
     """
 
     def __init__(
-        self, table: Table, offset: Floats, columns: Sequence[Floats], profiles: Sequence[Floats]
+        self,
+        table: ExposureTable,
+        offset: Floats,
+        columns: Sequence[Floats],
+        profiles: Sequence[Floats],
     ) -> None:
         self._table, self._offset, self._columns = table, offset, columns
         self._blocks = blocks(len(table.events), _GROUPS_AT_ONCE)
@@ -56,7 +60,7 @@ class PoissonLikelihood:
             log_hazard = self._log_hazard(theta, block)
             expected = self._table.exposure[block, 1:-1] * np.exp(log_hazard[:, 1:-1])
             bend, slope = np.diff(log_hazard, 2), (log_hazard[:, 2:] - log_hazard[:, :-2]) / 2
-            # The expansion holds for small changes only, and a wild fit must not profit from it.
+            # The expansion holds for small changes only, and a rough fit must not profit from it.
             error += np.vdot(self._table.events[block, 1:-1], np.clip(bend, -1, 1))
             error -= np.vdot(expected, np.clip(bend + slope**2, -1, 1))
         return float(error / 12)

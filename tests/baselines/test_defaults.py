@@ -83,7 +83,7 @@ def test_long_tails_leave_the_bulk_sharp_and_the_tail_covered(model, law, rng):
 
 
 @every_model
-def test_wild_values_on_both_sides_are_reported_as_mass_outside(model, rng):
+def test_outlying_values_on_both_sides_are_reported_as_mass_outside(model, rng):
     fitted = fit(model, y=np.append(rng.normal(size=97), [-1e6, 1e6, 1e6]))
     assert fitted.mass_below() == pytest.approx(0.01)
     assert fitted.mass_beyond() == pytest.approx(0.02, abs=0.006)

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
+from cdcompare.data.sample import Sample
 from cdcompare.protocol import UnsupportedSampleError
-from cdcompare.sample import Sample
 from cdcompare.testing import check_estimator, example_sample
 from cdcompare_baselines import Eta1, Eta2, NadarayaWatson
 

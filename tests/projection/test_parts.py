@@ -5,26 +5,26 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import optimize, stats
 
-from cdcompare.frames.laws import standard_laws
-from cdcompare.projection.averaging import models_for
-from cdcompare.projection.bins import Bins
-from cdcompare.projection.imputation import Tally, influence
+from cdcompare.projection.adaptive.averaging import models_for
+from cdcompare.projection.adaptive.bins import Bins
+from cdcompare.projection.adaptive.imputation import BinnedCounts, influence
+from cdcompare.projection.adaptive.space import Groups
 from cdcompare.projection.positive import nearest_density
-from cdcompare.projection.space import Groups
+from cdcompare.smoothing.laws import standard_laws
 
 MASSES = np.array([[0.1, 0.4, 0.2, 0.3]])
 WRONG = np.full((1, 4), 0.25)
 UNCENSORED = np.array([[1.0, 0.8, 0.5, 0.4]])
 
 
-def expected_tally(weights):
-    """The tally of 100 rows from MASSES, with every count at its expectation."""
+def expected_binned(weights):
+    """The binned of 100 rows from MASSES, with every count at its expectation."""
     at_risk = 100 * np.array([[1, 0.9, 0.5, 0.3]]) * UNCENSORED
-    return Tally(np.array([[100.0]]), 100 * MASSES * UNCENSORED, at_risk, weights)
+    return BinnedCounts(np.array([[100.0]]), 100 * MASSES * UNCENSORED, at_risk, weights)
 
 
 def test_imputation_is_unbiased_if_either_the_weights_or_the_working_model_is_right():
-    right, none = expected_tally(1 / UNCENSORED), expected_tally(np.ones((1, 4)))
+    right, none = expected_binned(1 / UNCENSORED), expected_binned(np.ones((1, 4)))
     assert_allclose(right.completed(WRONG)[0], 100 * MASSES)
     assert_allclose(none.completed(MASSES)[0], 100 * MASSES)
     assert np.abs(none.completed(WRONG)[0] - 100 * MASSES).max() > 1
@@ -33,11 +33,11 @@ def test_imputation_is_unbiased_if_either_the_weights_or_the_working_model_is_ri
 def test_without_censoring_imputation_gives_the_counts_and_the_multinomial_variance():
     place = np.repeat([0.5, 1.2, 2.9, 3.0], [10, 40, 20, 30])
     groups = Groups(slice(None), np.zeros(100, int), np.array([100]), np.empty((1, 0)))
-    tally = Tally.of(groups, place, np.ones(100, bool), np.ones((1, 4)))
-    assert_allclose(tally.completed(WRONG)[0], 100 * MASSES)
-    assert_allclose(tally.log_likelihood(WRONG), 100 * np.log(0.25))
+    binned = BinnedCounts.of(groups, place, np.ones(100, bool), np.ones((1, 4)))
+    assert_allclose(binned.completed(WRONG)[0], 100 * MASSES)
+    assert_allclose(binned.log_likelihood(WRONG), 100 * np.log(0.25))
     function = np.array([[3.0, -1, 0, 2]])
-    variance = tally.completed(MASSES)[1] @ influence(function, MASSES[0]).T ** 2
+    variance = binned.completed(MASSES)[1] @ influence(function, MASSES[0]).T ** 2
     assert_allclose(variance, 100 * np.cov(function, aweights=MASSES[0], ddof=0))
 
 

@@ -6,10 +6,10 @@ import pytest
 from scipy import stats
 
 import cdcompare as cdc
-from cdcompare.frames.choice import FrameChoice
-from cdcompare.frames.mixture import FrameMixture
-from cdcompare.frames.rows import Rows
-from cdcompare.spline_hazard.binning import Table
+from cdcompare.smoothing.choice import FrameChoice
+from cdcompare.smoothing.mixture import FrameMixture
+from cdcompare.smoothing.rows import Rows
+from cdcompare.spline_hazard.binning import ExposureTable
 from cdcompare.spline_hazard.model import fit_in_frame
 
 LEVELS = (np.arange(50) + 0.5) / 50
@@ -52,14 +52,13 @@ def test_a_frame_that_cannot_resolve_the_data_gets_no_weight(law, seed):
     rng = np.random.default_rng(seed)
     fit = cdc.SplineHazard().fit(cdc.Sample(x=rng.random(300), y=law.rvs(300, random_state=rng)))
     quantiles = np.quantile(fit.data.y, LEVELS[:45])
-    marginal = fit.cdf(quantiles, fit.data.x[:, None]).mean(axis=0)
-    np.testing.assert_allclose(marginal, LEVELS[:45], atol=0.06)
+    np.testing.assert_allclose(fit.cdf(quantiles, 0.5), LEVELS[:45], atol=0.06)
 
 
 def test_a_mixture_is_the_mean_of_its_parts_even_if_one_soars_at_zero():
     sample = cdc.Sample(y=stats.gamma(0.5).ppf((np.arange(1000) + 0.5) / 1000))
     rows = Rows.of(sample)
-    parts = [fit_in_frame(f, rows, Table.of(rows, f)) for f in FrameChoice(rows).plain()]
+    parts = [fit_in_frame(f, rows, ExposureTable.of(rows, f)) for f in FrameChoice(rows).plain()]
     on_y, on_log, mixed = (
         FrameMixture(sample, None, rows, parts, np.array(weights)).cdf(LEVELS)
         for weights in ([1.0, 0.0], [0.0, 1.0], [0.6, 0.4])

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import cdcompare as cdc
-from cdcompare.frames.choice import candidate_frames
-from cdcompare.frames.rows import Rows
-from cdcompare.spline_hazard.binning import Table
+from cdcompare.smoothing.choice import candidate_frames
+from cdcompare.smoothing.rows import Rows
+from cdcompare.spline_hazard.binning import ExposureTable
 from cdcompare.spline_hazard.poisson import PoissonLikelihood
 
 
@@ -26,7 +26,7 @@ def cohort(covariates, delayed):
 def test_the_table_holds_each_rows_hat_functions_and_their_integrals(covariates, delayed):
     rows = Rows.of(cohort(covariates, delayed))
     for frame in candidate_frames(rows):
-        table = Table.of(rows, frame)
+        table = ExposureTable.of(rows, frame)
         count, nodes = table.events.shape
         entry = rows.entry if delayed else np.zeros(80)
         start, end = frame.position(np.column_stack([entry, rows.y]), rows.design).clip(0, 1).T
@@ -48,7 +48,7 @@ def test_the_array_likelihood_equals_a_poisson_regression_with_a_row_for_each_ce
     columns = [rng.normal(size=(p, groups)) for p in (1, 3, 2)]
     profiles = [rng.normal(size=(nodes, q)) for q in (4, 1, 3)]
     offset, theta = rng.normal(size=nodes), rng.normal(0, 0.1, 13)
-    table = Table(np.empty((groups, 0)), events, exposure, 0.0)
+    table = ExposureTable(np.empty((groups, 0)), events, exposure, 0.0)
     value, derivatives = PoissonLikelihood(table, offset, columns, profiles)(theta)
     gradient, information = derivatives()
 

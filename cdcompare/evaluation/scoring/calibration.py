@@ -6,11 +6,11 @@ import numpy as np
 import xarray as xr
 from scipy.special import chdtrc, kolmogi, kolmogorov
 
-from cdcompare.arrays import Bools, Floats
 from cdcompare.evaluation.bands import covariate_bands
 from cdcompare.evaluation.metadata import check_format, read_settings, stamp
 from cdcompare.evaluation.scoring.cross_validation import KIND
-from cdcompare.registry import suggest
+from cdcompare.numerics.arrays import Bools, Floats
+from cdcompare.plumbing.spelling import suggest
 
 _EDGES = np.linspace(0, 1, 11)
 _LEVELS = np.linspace(0, 1, 101)
@@ -19,15 +19,20 @@ _LEVELS = np.linspace(0, 1, 101)
 def calibration(scores: xr.Dataset, by: str | None = None) -> xr.Dataset:
     """D-calibration and the PIT of each model, for all rows and within bands of a covariate.
 
-    Args:
-        scores: The result of `cross_validate`.
-        by: The covariate whose thirds or categories are the bands. By default, the first.
+    Parameters
+    ----------
+    scores
+        The result of `cross_validate`.
+    by
+        The covariate whose thirds or categories are the bands. By default, the first.
 
-    Returns:
+    Returns
+    -------
+    xarray.Dataset
         On (band, model), where the first band is "all": the `share` of outcomes in each tenth of
         the predicted law, with the χ² test `d_calibration_p` of Haider et al. (2020); and the
-        distribution function `pit_ecdf` of the PIT, with the Kolmogorov–Smirnov test `pit_p`.
-        A calibrated model's `pit_ecdf` stays within `pit_margin` of `level` 95 times in 100.
+        distribution function `pit_ecdf` of the PIT, with the Kolmogorov–Smirnov test `pit_p`. A
+        calibrated model's `pit_ecdf` stays within `pit_margin` of `level` 95 times in 100.
     """
     check_format(scores, KIND, ["pit", "pit_lower", "pit_upper", "left_out"])
     sample = read_settings(scores)["sample"]

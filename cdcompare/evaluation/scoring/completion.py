@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cdcompare.arrays import Floats
-from cdcompare.covariates import split_query
+from cdcompare.data.sample import Sample
+from cdcompare.data.schema import split_query
 from cdcompare.distribution import FittedDistribution
-from cdcompare.sample import Sample
+from cdcompare.numerics.arrays import Floats
 
 
 @dataclass(frozen=True)
-class ReferenceLaw:
+class FallbackLaw:
     """A Cauchy law cut off below `lower`. It ignores x, and rules out no possible value."""
 
     centre: float
@@ -19,7 +19,7 @@ class ReferenceLaw:
     lower: float
 
     @classmethod
-    def of(cls, sample: Sample) -> "ReferenceLaw":
+    def of(cls, sample: Sample) -> "FallbackLaw":
         """The law with the median and the interquartile range of the observed response."""
         first, median, third = np.quantile(sample.y, [0.25, 0.5, 0.75])
         spread = third - first or np.ptp(sample.y) or sample.step
@@ -56,11 +56,11 @@ class Completed(FittedDistribution):
     """
 
     def __init__(
-        self, fit: FittedDistribution, data: Sample, reference: ReferenceLaw | None = None
+        self, fit: FittedDistribution, data: Sample, reference: FallbackLaw | None = None
     ) -> None:
         super().__init__(data, fit.estimator)
         self.fit = fit
-        self.reference = reference or ReferenceLaw.of(data)
+        self.reference = reference or FallbackLaw.of(data)
 
     def _pdf(self, y: Floats, x: Floats) -> Floats:
         fit, law, x = self.fit, self.reference, self._as_fitted(x)
@@ -96,12 +96,12 @@ class Completed(FittedDistribution):
 
     def _as_fitted(self, x: Floats) -> Floats:
         """Rows encoded for `data`, in the encoding of the fit's own sample."""
-        ours, theirs = self.data.covariates, self.fit.data.covariates
+        ours, theirs = self.schema.covariates, self.fit.schema.covariates
         if [(c.name, c.levels) for c in ours] == [(c.name, c.levels) for c in theirs]:
             return x
         if not theirs:
             return x[:, :0]
-        parts = zip(theirs, split_query(theirs, self.data.decode(x)), strict=True)
+        parts = zip(theirs, split_query(theirs, self.schema.decode(x)), strict=True)
         return np.column_stack([covariate.encode(part) for covariate, part in parts])
 
     @property

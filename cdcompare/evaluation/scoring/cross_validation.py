@@ -7,18 +7,19 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from cdcompare.arrays import Floats, Ints
+from cdcompare.data.outcome import Outcome
+from cdcompare.data.sample import Sample
 from cdcompare.distribution import FittedDistribution
 from cdcompare.evaluation.fitting import fit_models, require_sample
 from cdcompare.evaluation.metadata import describe_sample, stamp
 from cdcompare.evaluation.models import Models, label_models, resolve_models
 from cdcompare.evaluation.scoring.folds import assign_folds
-from cdcompare.evaluation.scoring.outcomes import Outcomes
+from cdcompare.evaluation.scoring.outcomes import entry_times, scored_outcome
 from cdcompare.evaluation.scoring.quadratic_scores import QuadraticGrid
 from cdcompare.evaluation.scoring.rule import ScoringRule
-from cdcompare.lookup import blocks
+from cdcompare.numerics.arrays import Floats, Ints
+from cdcompare.numerics.blocks import blocks
 from cdcompare.protocol import Estimator
-from cdcompare.sample import Sample
 
 KIND = "cross_validate"
 
@@ -44,17 +45,25 @@ def cross_validate(
 ) -> xr.Dataset:
     """Refit each model, tuning included, without each fold, and score it on that fold's rows.
 
-    Args:
-        data: The sample.
-        models: As in `compare`. A fitted distribution stands for the estimator that made it.
-        folds: How many folds to deal, stratified by event, or a fold label for each row.
-        seed: Fixes the folds and the randomised PIT.
-        progress: Called after each fit to a fold with the number of fits done and their total.
+    Parameters
+    ----------
+    data
+        The sample.
+    models
+        As in `compare`. A fitted distribution stands for the estimator that made it.
+    folds
+        How many folds to deal, stratified by event, or a fold label for each row.
+    seed
+        Fixes the folds and the randomised PIT.
+    progress
+        Called after each fit to a fold with the number of fits done and their total.
 
-    Returns:
+    Returns
+    -------
+    xarray.Dataset
         `log_score`, `brier`, `contrast`, `pit` and `defended` on (obs, model), with obs in the
-        sample's order. A row whose x is far from all its training rows is `left_out`: it is NaN
-        for every model.
+        sample's order. A row whose x is far from all its training rows is `left_out`: it is NaN for
+        every model.
     """
     require_sample(data)
     labelled = None if models is None else label_models(models)
@@ -114,7 +123,7 @@ class _ScoreSheet:
     """The pointwise results, filled in fold by fold."""
 
     def __init__(self, data: Sample, models: int, grid: QuadraticGrid) -> None:
-        self.design, self.outcomes, self.grid = data.design, Outcomes.of(data), grid
+        self.design, self.outcomes, self.grid = data.design, scored_outcome(data), grid
         self.shape = (data.n, models)
         self.values: dict[str, NDArray[Any]] = {
             name: np.zeros(self.shape, bool) if name == "defended" else np.full(self.shape, np.nan)
@@ -127,11 +136,11 @@ class _ScoreSheet:
         for rows, outcomes, x in self._blocks(rule, held_out):
             self.left_out[rows] = False
             self.past_horizon[rows] = (
-                np.where(np.isinf(outcomes.high), outcomes.low, outcomes.high) > rule.limit
+                np.where(np.isinf(outcomes.right), outcomes.left, outcomes.right) > rule.limit
             )
             placed = self.grid.place(rows)
             for j, fit in enumerate(fits):
-                survival = rule.survival(fit, placed.times, x, outcomes.entry)
+                survival = rule.survival(fit, placed.times, x, entry_times(outcomes))
                 for name, row in (
                     rule.log_score(fit, outcomes, x) | placed.losses(survival)
                 ).items():
@@ -145,7 +154,7 @@ class _ScoreSheet:
                 scores[rows, j] = rule.log_score(fit, outcomes, x)["log_score"]
         return scores
 
-    def _blocks(self, rule: ScoringRule, rows: Ints) -> Iterator[tuple[Ints, Outcomes, Floats]]:
+    def _blocks(self, rule: ScoringRule, rows: Ints) -> Iterator[tuple[Ints, Outcome, Floats]]:
         rows = rows[rule.answerable(self.design[rows])]
         for part in blocks(rows.size, _ROWS_AT_ONCE):
             block = rows[part]

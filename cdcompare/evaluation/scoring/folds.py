@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from cdcompare.arrays import Ints
-from cdcompare.columns import read_column
-from cdcompare.sample import Sample
+from cdcompare.data.columns import read_column
+from cdcompare.data.sample import Sample
+from cdcompare.numerics.arrays import Ints
 
 
 def assign_folds(sample: Sample, folds: Any, order: Ints, rng: np.random.Generator) -> Ints:

@@ -1,47 +1,43 @@
 """What each row says about its response, in the one form in which every model is scored."""
 
-from dataclasses import dataclass, fields
+from dataclasses import replace
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from cdcompare.arrays import Floats, Ints
-from cdcompare.sample import Sample
+from cdcompare.data.outcome import Outcome
+from cdcompare.data.sample import Sample
+from cdcompare.numerics.arrays import Floats, Ints
 
 _NEIGHBOURS = 3
 _HEAP_ROWS = 10
 _HEAP_RATIO = 4
 
 
-@dataclass(frozen=True)
-class Outcomes:
-    """Y lies in (`low`, `high`], and was known to exceed `entry`.
+def scored_outcome(sample: Sample) -> Outcome:
+    """The sample's outcome, with each recorded value widened to the cell that it stands for.
 
-    The two ends are equal for an exact time, `high` is infinite for a censored row, and `entry` is
-    minus infinity for a row that was observed from the start.
+    `entry` is minus infinity for a row that was observed from the start.
     """
+    # Events come before censorings and entries, so both have outlived their rounding cell.
+    half = np.where(sample.event, _cell_widths(sample), sample.step) / 2
+    left = np.where(sample.event, np.maximum(sample.y - half, sample.lower), sample.y + half)
+    start = sample.risk_start
+    entry = np.full(sample.n, -np.inf) if start is None else start + sample.step / 2
+    right = sample.outcome.right + half
+    return replace(sample.outcome, left=left, right=right, entry=np.minimum(entry, left))
 
-    low: Floats
-    high: Floats
-    entry: Floats
 
-    @classmethod
-    def of(cls, sample: Sample) -> "Outcomes":
-        # Events come before censorings and entries, so both have outlived their rounding cell.
-        half = np.where(sample.event, _cell_widths(sample), sample.step) / 2
-        low = np.where(sample.event, np.maximum(sample.y - half, sample.lower), sample.y + half)
-        high = np.where(sample.event, sample.y + half, np.inf)
-        start = sample.risk_start
-        entry = np.full(sample.n, -np.inf) if start is None else start + sample.step / 2
-        return cls(low, high, np.minimum(entry, low))
+def entry_times(outcome: Outcome) -> Floats:
+    """When each row came under observation, with minus infinity for "from the start"."""
+    return np.full(len(outcome), -np.inf) if outcome.entry is None else outcome.entry
 
-    def take(self, rows: Ints) -> "Outcomes":
-        return Outcomes(*(getattr(self, field.name)[rows] for field in fields(self)))
 
-    def cut_at(self, limit: float) -> "Outcomes":
-        """These outcomes with everything past `limit` reduced to having survived that long."""
-        high = np.where(self.high > limit, np.inf, self.high)
-        return Outcomes(np.minimum(self.low, limit), high, np.minimum(self.entry, limit))
+def cut_at(outcome: Outcome, limit: float) -> Outcome:
+    """The outcome with everything past `limit` reduced to having survived that long."""
+    right = np.where(outcome.right > limit, np.inf, outcome.right)
+    entry = np.minimum(entry_times(outcome), limit)
+    return replace(outcome, left=np.minimum(outcome.left, limit), right=right, entry=entry)
 
 
 def scoring_limit(sample: Sample) -> float:

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cdcompare.arrays import Floats, Ints
 from cdcompare.censoring.kaplan_meier import censoring_survival
 from cdcompare.censoring.weights import censoring_model
-from cdcompare.evaluation.scoring.completion import ReferenceLaw
+from cdcompare.data.sample import Sample
+from cdcompare.evaluation.scoring.completion import FallbackLaw
 from cdcompare.evaluation.scoring.outcomes import scoring_limit
-from cdcompare.sample import Sample
+from cdcompare.numerics.arrays import Floats, Ints
 
 _CELLS = 64
 _LEAST_UNCENSORED = 0.05
@@ -24,13 +24,20 @@ _FEWEST_CELLS_VISITED = 2
 class RowsOnGrid:
     """What the two losses need of k rows, whatever the model.
 
-    Attributes:
-        times: (k, m) values of y: the ends of the visited cells, then those of the row's own cell.
-        left: The columns of `times` at which the visited cells start. Each ends in the next column.
-        alive: The censoring-weighted indicator of Y > time, and `dead` that of Y ≤ time.
-        shares: Each visited cell's share of the window.
-        stride: How many cells each visited one stands for.
-        hit: The row's censoring weight over its own cell's share, or 0 if it is in no cell.
+    Attributes
+    ----------
+    times
+        (k, m) values of y: the ends of the visited cells, then those of the row's own cell.
+    left
+        The columns of `times` at which the visited cells start. Each ends in the next column.
+    alive
+        The censoring-weighted indicator of Y > time, and `dead` that of Y ≤ time.
+    shares
+        Each visited cell's share of the window.
+    stride
+        How many cells each visited one stands for.
+    hit
+        The row's censoring weight over its own cell's share, or 0 if it is in no cell.
     """
 
     times: Floats
@@ -130,7 +137,7 @@ def _edges(sample: Sample) -> Floats:
     if sample.censored:
         curve = censoring_survival(sample)
         last = float(curve.times.min(where=curve.values < _LEAST_UNCENSORED, initial=last))
-    law, step = ReferenceLaw.of(sample), sample.step
+    law, step = FallbackLaw.of(sample), sample.step
     # Without the margin, a row at either end would change cell with the unit of y.
     margin = step / 2 or 1e-6 * law.scale
     start = first - margin

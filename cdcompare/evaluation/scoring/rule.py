@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cdcompare.arrays import Bools, Floats
-from cdcompare.covariates import within_reach
+from cdcompare.data.outcome import Outcome
+from cdcompare.data.sample import Sample
+from cdcompare.data.schema import within_reach
 from cdcompare.distribution import FittedDistribution
-from cdcompare.evaluation.scoring.completion import Completed, ReferenceLaw
-from cdcompare.evaluation.scoring.outcomes import Outcomes, scoring_limit
-from cdcompare.sample import Sample
+from cdcompare.evaluation.scoring.completion import Completed, FallbackLaw
+from cdcompare.evaluation.scoring.outcomes import cut_at, entry_times, scoring_limit
+from cdcompare.numerics.arrays import Bools, Floats
 
 _MOST_DEFENCE = 1e-3
 # Below this, a survival probability found as 1 - cdf is too coarse to divide by.
@@ -20,13 +21,16 @@ _LEAST_SURVIVAL = 1e-12
 class ScoringRule:
     """Everything but the model that a score depends on. It is set by the training rows alone.
 
-    Attributes:
-        limit: Later outcomes are scored as having survived this long.
-        defence: The reference law's weight in the mixture that the log score is taken of.
+    Attributes
+    ----------
+    limit
+        Later outcomes are scored as having survived this long.
+    defence
+        The reference law's weight in the mixture that the log score is taken of.
     """
 
     training: Sample
-    reference: ReferenceLaw
+    reference: FallbackLaw
     limit: float
     defence: float
 
@@ -34,7 +38,7 @@ class ScoringRule:
     def of(cls, training: Sample) -> "ScoringRule":
         # At 1/n, the mixture is worth at most about one unit of total log score to any model.
         defence = min(_MOST_DEFENCE, 1 / training.n)
-        return cls(training, ReferenceLaw.of(training), scoring_limit(training), defence)
+        return cls(training, FallbackLaw.of(training), scoring_limit(training), defence)
 
     def answerable(self, x: Floats) -> Bools:
         """Which encoded rows are near the training rows, and in categories that those have."""
@@ -49,24 +53,24 @@ class ScoringRule:
         return self._given_entry(fit, y, x, entry)[0]
 
     def log_score(
-        self, fit: FittedDistribution, outcomes: Outcomes, x: Floats
+        self, fit: FittedDistribution, outcomes: Outcome, x: Floats
     ) -> dict[str, Floats | Bools]:
         """Each row's log score, whether the defence outweighed the model, and its range of PIT."""
-        seen, law = outcomes.cut_at(self.limit), self.reference
-        exact, survived = seen.low == seen.high, np.isinf(seen.high)
-        ends = np.column_stack([seen.low, np.where(survived, seen.low, seen.high)])
-        survival, entered = self._given_entry(fit, ends, x, seen.entry)
+        seen, law = cut_at(outcomes, self.limit), self.reference
+        exact, survived = seen.left == seen.right, np.isinf(seen.right)
+        ends = np.column_stack([seen.left, np.where(survived, seen.left, seen.right)])
+        survival, entered = self._given_entry(fit, ends, x, entry_times(seen))
         before, after = survival[:, 0], np.where(survived, 0.0, survival[:, 1])
         # Events are per unit of y, so that rounded and exact times are on one scale.
-        width = np.where(exact | survived, 1.0, seen.high - seen.low)
+        width = np.where(exact | survived, 1.0, seen.right - seen.left)
         likelihood = (before - after) / width
         if exact.any():
-            density = self._whole(fit)._pdf(seen.low[exact, None], x[exact])
+            density = self._whole(fit)._pdf(seen.left[exact, None], x[exact])
             likelihood[exact] = (density / entered[exact])[:, 0]
         answered = np.isfinite(likelihood) & (likelihood > 0)
         own = (1 - self.defence) * np.where(answered, likelihood, 0.0)
-        backup = np.where(exact, law.pdf(seen.low), law.between(seen.low, seen.high) / width)
-        backup *= self.defence / law.sf(seen.entry)
+        backup = np.where(exact, law.pdf(seen.left), law.between(seen.left, seen.right) / width)
+        backup *= self.defence / law.sf(entry_times(seen))
         return {
             "log_score": np.log(own + backup),
             "defended": backup > own,

@@ -1,1 +1,0 @@
-"""Links to other libraries, each imported only when it is used."""

@@ -1,0 +1,1 @@
+"""The sample: its outcome, its covariates and their schema."""

@@ -1,0 +1,118 @@
+"""What a sample is about, apart from its rows, and how a query is read against it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from cdcompare.data.columns import as_table
+from cdcompare.data.covariates import Covariate
+from cdcompare.numerics.arrays import Bools, Floats
+from cdcompare.plumbing.spelling import suggest
+
+
+@dataclass(frozen=True)
+class Schema:
+    """Names, levels, ranges and counts: all that a fit needs to know of its sample.
+
+    Attributes
+    ----------
+    lower
+        The least possible response.
+    bulk
+        The range of the response, less its outliers.
+    step
+        The step to which the response was recorded, or 0.
+    causes
+        The status code of each cause, the event's first. It is empty unless causes compete.
+    y_unit
+        "days" if the response came as durations or dates, and otherwise None.
+    """
+
+    covariates: tuple[Covariate, ...]
+    y_name: str
+    lower: float
+    bulk: tuple[float, float]
+    step: float
+    n: int
+    events: int
+    causes: tuple[Any, ...] = ()
+    y_unit: str | None = None
+
+    @property
+    def names(self) -> list[str]:
+        """The names of the covariates."""
+        return [covariate.name for covariate in self.covariates]
+
+    @property
+    def span(self) -> float:
+        """The length of the bulk."""
+        return self.bulk[1] - self.bulk[0]
+
+    def decode(self, design: Floats) -> Any:
+        """Encoded rows, of shape (..., p), as None, one array, or a dict of arrays by name."""
+        return decode(self.covariates, design)
+
+
+def decode(covariates: Sequence[Covariate], design: Floats) -> Any:
+    columns = {c.name: c.decode(design[..., j]) for j, c in enumerate(covariates)}
+    return columns if len(columns) > 1 else next(iter(columns.values()), None)
+
+
+def covariate_position(covariates: Sequence[Covariate], name: str) -> int:
+    """Which of the covariates is called `name`."""
+    names = [covariate.name for covariate in covariates]
+    if name not in names:
+        mend = suggest(name, names) if names else "It has none."
+        raise ValueError(f"The sample has no covariate {name!r}. {mend}")
+    return names.index(name)
+
+
+def query_table(covariates: Sequence[Covariate], x: Any) -> Any:
+    """A query as values by name, or None if it names no covariates.
+
+    A row of a DataFrame names them in its index, and a DataArray along its last dimension.
+    """
+    if (table := as_table(x)) is not None:
+        return table
+    labelled = getattr(x, "dims", ())[-1:]
+    names = x.indexes.get(*labelled) if labelled else x.index if hasattr(x, "iloc") else None
+    if names is None or names.inferred_type != "string":
+        return None
+    if len(covariates) == 1 and covariates[0].name not in names:
+        return None
+    return {name: x.sel({labelled[0]: name}, drop=True) if labelled else x[name] for name in names}
+
+
+def split_query(covariates: Sequence[Covariate], x: Any) -> list[Any]:
+    """The part of a query `x` that belongs to each covariate, not yet encoded."""
+    names = [covariate.name for covariate in covariates]
+    if not covariates:
+        if x is not None:
+            raise ValueError("This fit has no covariate. Leave x out.")
+        return []
+    if x is None:
+        raise ValueError(f"This fit is conditional on {', '.join(map(repr, names))}. Give x.")
+    if (table := query_table(covariates, x)) is not None:
+        keys = {str(key): key for key in [*getattr(table, "coords", ()), *table]}
+        if absent := [name for name in names if name not in keys]:
+            raise ValueError(f"x lacks the covariate {absent[0]!r}. Give all of {names}.")
+        return [table[keys[name]] for name in names]
+    if len(covariates) == 1:
+        return [x]
+    rows = x if isinstance(x, np.ndarray) else np.asarray(x, dtype=object)
+    if rows.shape[-1:] != (len(names),):
+        raise ValueError(f"x must be a table of {names}, or an array with those on its last axis.")
+    return list(np.moveaxis(rows, -1, 0))
+
+
+def within_reach(covariates: Sequence[Covariate], design: Floats) -> Bools:
+    """Which encoded rows lie in or just outside the observed range of every covariate."""
+    near = np.ones(len(design), dtype=bool)
+    for covariate, values in zip(covariates, design.T, strict=True):
+        low, high = covariate.reach
+        near &= (values >= low) & (values <= high)
+    return near

@@ -1,0 +1,114 @@
+"""ArviZ's comparison table, from held-out scores."""
+
+from __future__ import annotations
+
+import copy
+import inspect
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import xarray as xr
+from scipy.optimize import minimize
+
+from cdcompare.evaluation.metadata import check_format, read_settings
+from cdcompare.evaluation.scoring.cross_validation import KIND
+from cdcompare.numerics.arrays import Floats
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def rank(scores: xr.Dataset) -> pd.DataFrame:
+    """The models from best to worst by held-out log score, as `arviz_stats.compare` tabulates them.
+
+    `elpd` is the total log score and `se` its standard error. `elpd_diff`, never positive, is the
+    gap to the best model, and `dse` the standard error of that gap. `weight` is the model's share
+    in the mixture that predicts best, and `p` its effective number of parameters.
+
+    Parameters
+    ----------
+    scores
+        The result of `cross_validate`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each model.
+    """
+    from arviz_stats import compare
+
+    check_format(scores, KIND, ["log_score", "effective_parameters"])
+    if "model" not in scores.dims:
+        scores = scores.expand_dims("model")
+    pointwise = scores["log_score"].dropna("obs").transpose("model", "obs").to_numpy()
+    if not pointwise.size:
+        raise ValueError("No row has a score, so there is nothing to rank. Select more rows.")
+    blank = _blank_result()
+    results = {}
+    for j, label in enumerate(scores["model"].to_numpy().tolist()):
+        result = results[label] = copy.copy(blank)
+        result.elpd, result.se = _total(pointwise[j])
+        result.p = float(scores["effective_parameters"][j])
+        result.elpd_i = xr.DataArray(pointwise[j], dims="obs")
+        result.n_data_points, result.n_folds = pointwise.shape[1], read_settings(scores)["folds"]
+    # Releases differ in whether they round, and in the sign of a difference.
+    unrounded = {"round_to": "none"} if "round_to" in inspect.signature(compare).parameters else {}
+    table = compare(results, method="pseudo-bma", **unrounded)
+    table["elpd_diff"] = 0.0 - table["elpd_diff"].abs()
+    table.loc[list(results), "weight"] = _stacking_weights(pointwise)
+    return table
+
+
+def _stacking_weights(pointwise: Floats) -> Floats:
+    """The mixture with the best log score.
+
+    ArviZ maximises the total, and on long samples stops at its first guess of equal weights. The
+    mean has the same maximum, on a scale that depends on neither n nor the unit of y.
+    """
+    likelihood = np.exp(pointwise - pointwise.max(axis=0))
+
+    def loss(weights: Floats) -> tuple[float, Floats]:
+        mixture = np.maximum(weights @ likelihood, 1e-12)
+        # The second term makes the best weights sum to 1 with no constraint.
+        value = weights.sum() - np.log(mixture).mean()
+        return value, 1 - likelihood @ (1 / mixture) / mixture.size
+
+    count = len(pointwise)
+    weights: Floats = minimize(
+        loss,
+        np.full(count, 1 / count),
+        jac=True,
+        method="L-BFGS-B",
+        bounds=[(0, None)] * count,
+        options={"ftol": 1e-15, "gtol": 1e-9},
+    ).x
+    return weights / float(weights.sum())
+
+
+def _total(pointwise: Floats) -> tuple[float, float]:
+    return float(pointwise.sum()), float(np.sqrt(pointwise.size * pointwise.var()))
+
+
+def _blank_result() -> Any:
+    """An ArviZ K-fold result to fill in.
+
+    Its class and constructor change between releases, so ArviZ makes it, from two rows of zeros.
+    """
+    from arviz_base import from_dict
+    from arviz_stats import SamplingWrapper, loo_kfold
+
+    class Zeros(SamplingWrapper):  # type: ignore[misc]
+        def sel_observations(self, idx: Any) -> tuple[None, None]:
+            return None, None
+
+        def sample(self, modified_observed_data: None) -> None:
+            return None
+
+        def get_inference_data(self, fitted_model: None) -> None:
+            return None
+
+        def log_likelihood__i(self, excluded_obs: None, idata__i: None) -> xr.DataArray:
+            return xr.DataArray(np.zeros((1, 1, 1)), dims=("chain", "draw", "obs"))
+
+    zeros = from_dict({"log_likelihood": {"y": np.zeros((1, 1, 2))}}, dims={"y": ["obs"]})
+    return loo_kfold(zeros, Zeros(None), pointwise=True, folds=np.array([1, 2]))

@@ -1,0 +1,1 @@
+"""Posterior draws as fits, and fits as ArviZ data."""

@@ -1,0 +1,1 @@
+"""lifelines' regression models as estimators."""

@@ -1,0 +1,178 @@
+"""The form that lifelines' regressions share: S(y | x) = S₀(z), with z linear in coefficients."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import log_ndtr, ndtri, ndtri_exp
+
+from cdcompare.data.covariates import Covariate
+from cdcompare.data.sample import Sample
+from cdcompare.distribution import FittedDistribution, Quantity
+from cdcompare.numerics.arrays import Floats
+from cdcompare.protocol import Estimator
+
+
+def indicator_columns(covariates: tuple[Covariate, ...], design: Floats) -> Floats:
+    """The design, with each categorical column replaced by indicators of all levels but one."""
+    columns = [
+        values[:, None] == np.arange(1, len(c.levels)) if c.levels else values[:, None]
+        for c, values in zip(covariates, design.T, strict=True)
+    ]
+    return np.hstack([np.empty((len(design), 0)), *columns])
+
+
+@dataclass(frozen=True)
+class Regressors:
+    """The terms of z: 1, v = log(y / unit), a natural cubic spline in v, and standardised x."""
+
+    covariates: tuple[Covariate, ...]
+    centre: Floats
+    rotation: Floats
+    unit: float
+    knots: tuple[float, ...] = ()
+
+    def of_covariates(self, x: Floats) -> Floats:
+        terms: Floats = (indicator_columns(self.covariates, x) - self.centre) @ self.rotation
+        return terms
+
+    def of_time(self, v: Floats, derivative: bool = False) -> Floats:
+        def cubed(knot: float) -> Floats:
+            past: Floats = np.maximum(v - knot, 0)
+            return past * past * (3 if derivative else past)
+
+        terms = [np.zeros_like(v), np.ones_like(v)] if derivative else [np.ones_like(v), v]
+        for knot in self.knots[1:-1]:
+            first, last = self.knots[0], self.knots[-1]
+            share = (last - knot) / (last - first)
+            terms.append(cubed(knot) - share * cubed(first) - (1 - share) * cubed(last))
+        return np.stack(terms, axis=-1)
+
+    @property
+    def grid(self) -> Floats:
+        """Values of v outside which z is linear."""
+        return np.linspace(self.knots[0], self.knots[-1], 2049) if self.knots else np.arange(2.0)
+
+
+class LogTimeFit(FittedDistribution):
+    """z has the normal law, or else the extreme-value law, for which z = log cumulative hazard.
+
+    With delayed entry, the fit is conditional on survival to the first entry, as Kaplan–Meier is.
+    """
+
+    def __init__(
+        self,
+        data: Sample,
+        estimator: Estimator,
+        terms: Regressors,
+        coefficients: Floats,
+        covariance: Floats,
+        normal: bool,
+    ) -> None:
+        start = 0.0 if data.entry is None else max(float(data.entry.min()), 0.0)
+        super().__init__(data, estimator, start=start, horizon=data.horizon)
+        self._terms, self._covariance, self._normal = terms, covariance, normal
+        self._time, self._effects = np.split(coefficients, [max(len(terms.knots), 2)])
+
+    @cached_property
+    def is_proper(self) -> bool:
+        """Whether the hazard is positive everywhere, which a spline does not ensure."""
+        return bool((self._terms.of_time(self._terms.grid, True) @ self._time > 0).all())
+
+    def facts(self) -> dict[str, float | str]:
+        parameters = self._time.size + self._effects.size
+        return {"parameters": parameters, "effective_sample_size": int(self.schema.events)}
+
+    def band_kind(self, quantity: Quantity) -> str:
+        return "analytic"
+
+    def _log_time(self, y: Floats) -> Floats:
+        # A Weibull density may be infinite at 0.
+        v: Floats = np.log(np.maximum(y / self._terms.unit, 1e-12))
+        return v
+
+    def _shift(self, x: Floats) -> Floats:
+        return self._terms.of_covariates(x) @ self._effects[:, None]
+
+    def _z(self, v: Floats, x: Floats) -> Floats:
+        return self._terms.of_time(v) @ self._time + self._shift(x)
+
+    def _standard(self, z: Floats) -> tuple[Floats, Floats]:
+        """log S₀ and the log hazard of z's law."""
+        if not self._normal:
+            capped = np.minimum(z, 600)
+            return -np.exp(capped), capped
+        log_survival = log_ndtr(-z)
+        return log_survival, -(z**2 + np.log(2 * np.pi)) / 2 - log_survival
+
+    def _log_survival_to_start(self, x: Floats) -> Floats:
+        z = self._z(self._log_time(np.full((len(x), 1), self.start)), x)
+        return self._standard(z)[0] if self.start > 0 else np.zeros_like(z)
+
+    def _logs(self, y: Floats, x: Floats) -> tuple[Floats, Floats]:
+        """The log survival function and the log hazard."""
+        v = self._log_time(y)
+        log_survival, log_hazard = self._standard(self._z(v, x))
+        slope = self._terms.of_time(v, True) @ self._time
+        log_survival = np.minimum(log_survival - self._log_survival_to_start(x), 0)
+        return log_survival * (y > self.start), log_hazard + np.log(slope / self._terms.unit) - v
+
+    def _pdf(self, y: Floats, x: Floats) -> Floats:
+        log_survival, log_hazard = self._logs(y, x)
+        return np.exp(log_survival + log_hazard)
+
+    def _cdf(self, y: Floats, x: Floats) -> Floats:
+        return -np.expm1(self._logs(y, x)[0])
+
+    def _sf(self, y: Floats, x: Floats) -> Floats:
+        return np.exp(self._logs(y, x)[0])
+
+    def _hazard(self, y: Floats, x: Floats) -> Floats:
+        return np.exp(self._logs(y, x)[1])
+
+    def _quantile(self, q: Floats, x: Floats) -> Floats:
+        with np.errstate(divide="ignore"):
+            log_survival = np.log1p(-q) + self._log_survival_to_start(x)
+            z = -ndtri_exp(log_survival) if self._normal else np.log(-log_survival)
+        z -= self._shift(x)
+        grid = self._terms.grid
+        baseline = self._terms.of_time(grid) @ self._time
+        low, high = self._terms.of_time(grid[[0, -1]], True) @ self._time
+        outside = np.minimum(z - baseline[0], 0) / low + np.maximum(z - baseline[-1], 0) / high
+        with np.errstate(over="ignore"):
+            y = self._terms.unit * np.exp(np.interp(z, baseline, grid) + outside)
+        return np.where(
+            y <= self.horizon * (1 + 1e-6), np.clip(y, self.start, self.horizon), np.nan
+        )
+
+    def _band(self, quantity: Quantity, y: Floats, x: Floats, level: float) -> Floats:
+        """The delta method, on the log of the density, the hazard or the cumulative hazard."""
+        of_cumulative, of_log_hazard = self._gradients(y, x)
+        if self.start > 0:
+            of_cumulative -= self._gradients(np.full((len(x), 1), self.start), x)[0]
+        if quantity in ("pdf", "hazard"):
+            value = self._value(quantity, y, x)[..., None]
+            gradient = of_log_hazard - of_cumulative * (quantity == "pdf")
+        else:
+            value = -self._logs(y, x)[0][..., None]
+            gradient = of_cumulative / np.where(value > 0, value, np.inf)
+        with np.errstate(over="ignore", invalid="ignore"):
+            error = np.sqrt(np.abs(np.sum(gradient @ self._covariance * gradient, axis=-1)))
+        margin = np.fmin(ndtri((1 + level) / 2) * error, 50)
+        ends: Floats = value * np.exp(margin[..., None] * np.array([-1, 1]))
+        if quantity == "sf":
+            return np.exp(-ends[..., ::-1])
+        return -np.expm1(-ends) if quantity == "cdf" else ends
+
+    def _gradients(self, y: Floats, x: Floats) -> tuple[Floats, Floats]:
+        """Those of the cumulative hazard and of the log hazard, by the coefficients."""
+        v = self._log_time(y)
+        z = self._z(v, x)[..., None]
+        effects = np.repeat(self._terms.of_covariates(x)[:, None], y.shape[1], axis=1)
+        of_z = np.concatenate([self._terms.of_time(v), effects], axis=-1)
+        rate, slopes = np.exp(self._standard(z)[1]), self._terms.of_time(v, True)
+        of_log_hazard = of_z * (rate - z if self._normal else 1)
+        of_log_hazard[..., : self._time.size] += slopes / (slopes @ self._time)[..., None]
+        return of_z * rate, of_log_hazard

@@ -1,0 +1,150 @@
+"""lifelines' regression models as estimators. lifelines fits them; they answer like any other."""
+
+import warnings
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import numpy as np
+
+from cdcompare.data.sample import Sample
+from cdcompare.interop.lifelines.log_time_model import LogTimeFit, Regressors, indicator_columns
+from cdcompare.numerics.arrays import Floats
+from cdcompare.protocol import Capabilities, usable_rows
+
+_CAPABILITIES = Capabilities(entry=True, negative=False)
+_FIT_OPTIONS = {"ftol": 1e-14, "maxiter": 1000}
+
+
+@dataclass(frozen=True)
+class Cox:
+    """Proportional hazards, with a cubic spline in log time for the log cumulative baseline.
+
+    `knots` is lifelines' `n_baseline_knots`. Fewer are used if the fit does not converge to a
+    positive hazard, down to 1, which is the Weibull model.
+    """
+
+    knots: int = 4
+
+    def __post_init__(self) -> None:
+        if self.knots not in range(1, 21):
+            raise ValueError(f"knots must be a whole number from 1 to 20, not {self.knots!r}.")
+
+    def fit(self, sample: Sample, /) -> LogTimeFit:
+        from lifelines.exceptions import ConvergenceError
+
+        sample, terms, table = _prepare(sample, "cox")
+        weibull = _fit_aft(table, "cox", normal=False)
+        times = table["time"][table["event"]]
+        for count in range(int(self.knots), 1, -1):
+            knots = np.log(np.percentile(times, np.linspace(5, 95, count + 1)))
+            if np.diff(knots).min() < 1e-9:
+                continue
+            try:
+                estimates = _fit_spline(table, knots, weibull[0])
+            except ConvergenceError:
+                continue
+            fit = LogTimeFit(sample, self, replace(terms, knots=tuple(knots)), *estimates, False)
+            if fit.is_proper:
+                return fit
+        return LogTimeFit(sample, self, terms, *weibull, False)
+
+
+@dataclass(frozen=True)
+class _AcceleratedFailureTime:
+    _name: ClassVar[str]
+    _normal: ClassVar[bool]
+
+    def fit(self, sample: Sample, /) -> LogTimeFit:
+        sample, terms, table = _prepare(sample, self._name)
+        estimates = _fit_aft(table, self._name, self._normal)
+        return LogTimeFit(sample, self, terms, *estimates, self._normal)
+
+
+class WeibullAFT(_AcceleratedFailureTime):
+    """A Weibull response whose log scale is linear in the covariates."""
+
+    _name, _normal = "weibull_aft", False
+
+
+class LogNormalAFT(_AcceleratedFailureTime):
+    """A log-normal response whose mean log is linear in the covariates."""
+
+    _name, _normal = "lognormal_aft", True
+
+
+def _prepare(sample: Sample, name: str) -> tuple[Sample, Regressors, Any]:
+    """The rows in a fixed order and free of units, on which lifelines converges best."""
+    import pandas as pd
+
+    sample = usable_rows(sample, name, _CAPABILITIES)
+    order = sample.canonical_order()
+    y, last = sample.y[order], sample.bulk[1]
+    # lifelines refuses a time of zero, which really means less than the first positive one.
+    times = np.clip(y, y[y > 0].min() / 2, last)
+    columns = indicator_columns(sample.covariates, sample.design[order])
+    terms = Regressors(sample.covariates, *_whitening(columns), unit=float(np.median(times)))
+    table = pd.DataFrame(terms.of_covariates(sample.design[order])).add_prefix("x")
+    table["time"], table["event"] = times / terms.unit, sample.event[order] & (y <= last)
+    entry = np.zeros(sample.n) if sample.entry is None else sample.entry[order]
+    table["entry"] = np.clip(entry, 0, times * (1 - 1e-9)) / terms.unit
+    return sample, terms, table
+
+
+def _whitening(columns: Floats) -> tuple[Floats, Floats]:
+    """A centre and a matrix that decorrelate the columns, and drop those that add nothing."""
+    centre, spread = columns.mean(axis=0), columns.std(axis=0)
+    spread[spread <= 1e-12 * np.abs(centre)] = np.inf
+    standard = (columns - centre) / spread
+    variances, axes = np.linalg.eigh(standard.T @ standard / len(standard))
+    kept = variances > 1e-9
+    return centre, axes[:, kept] / np.sqrt(variances[kept]) / spread[:, None]
+
+
+def _estimates(fitter: Any, table: Any, keys: list[tuple[str, str]], **options: Any) -> Any:
+    """Fit, and return the parameters named by `keys` with their covariance."""
+    with warnings.catch_warnings(), np.errstate(all="ignore"):
+        # Its advice is about a table that the user never sees.
+        warnings.simplefilter("ignore")
+        fitter.fit(table, "time", "event", entry_col="entry", fit_options=_FIT_OPTIONS, **options)
+    return fitter.params_[keys].to_numpy(), fitter.variance_matrix_.loc[keys, keys].to_numpy()
+
+
+def _fit_aft(table: Any, name: str, normal: bool) -> tuple[Floats, Floats]:
+    """The coefficients of z = (log time − location) / scale, and their covariance."""
+    from lifelines import LogNormalAFTFitter, WeibullAFTFitter
+    from lifelines.exceptions import ConvergenceError
+
+    location, ancillary, sign = ("mu_", "sigma_", -1) if normal else ("lambda_", "rho_", 1)
+    keys = [(location, "Intercept"), (ancillary, "Intercept")]
+    keys += [(location, column) for column in table.columns[:-3]]
+    fitter = LogNormalAFTFitter() if normal else WeibullAFTFitter()
+    try:
+        parameters, covariance = _estimates(fitter, table, keys)
+    except ConvergenceError as error:
+        raise ValueError(
+            f"{name} did not converge. The events may be too few, or a covariate may separate "
+            "them from the censored rows. Use fewer covariates."
+        ) from error
+    shape = np.exp(sign * parameters[1])
+    coefficients = -shape * parameters
+    coefficients[1] = shape
+    jacobian = -shape * np.eye(parameters.size)
+    jacobian[:, 1] = sign * coefficients
+    return coefficients, jacobian @ covariance @ jacobian.T
+
+
+def _fit_spline(table: Any, knots: Floats, weibull: Floats) -> tuple[Floats, Floats]:
+    from lifelines import CoxPHFitter
+
+    columns, count = list(table.columns[:-3]), knots.size - 1
+    baseline = [f"phi{i}_" for i in range(1, count + 1)]
+    keys = [("beta_", "Intercept"), *((name, "Intercept") for name in baseline)]
+    keys += [("beta_", column) for column in columns]
+    start = {name: np.zeros(1) for name in baseline}
+    start |= {"phi1_": weibull[1:2], "beta_": np.append(weibull[0], weibull[2:])}
+    fitter = CoxPHFitter(baseline_estimation_method="spline", n_baseline_knots=count)
+    formula = " + ".join(["1", *columns])
+    estimates: tuple[Floats, Floats] = _estimates(
+        fitter, table, keys, initial_point=start, formula=formula
+    )
+    return estimates

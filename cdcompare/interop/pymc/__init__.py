@@ -1,0 +1,1 @@
+"""PyMC models as estimators, and fits inside PyMC models."""

@@ -1,0 +1,1 @@
+"""Models in the style of scikit-learn and scikit-survival."""

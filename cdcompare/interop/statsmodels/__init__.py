@@ -1,0 +1,1 @@
+"""statsmodels' kernel density as an estimator."""

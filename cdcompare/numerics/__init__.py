@@ -1,0 +1,1 @@
+"""Binning, scales, blocks and Laplace's approximation. Nothing here knows about survival."""

@@ -1,0 +1,207 @@
+"""Penalised likelihood, with the penalties chosen by marginal likelihood (the evidence).
+
+Coefficient i has a normal prior of variance exp(base[i] + features[i] · ρ). The few numbers ρ, such
+as the size of an effect or the rate at which rough terms fade, have vague normal priors themselves.
+Newton steps on the coefficients alternate with scoring steps on ρ under Laplace's approximation.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.linalg import lapack
+
+from cdcompare.numerics.arrays import Floats
+
+_SCORING_STEPS = 2
+_NEGLIGIBLE_EDF = 1e-3
+_MOST_NEWTON_STEPS = 40
+
+# Coefficients -> the log-likelihood, and a function for its gradient and information.
+Likelihood = Callable[[Floats], tuple[float, Callable[[], tuple[Floats, Floats]]]]
+
+
+class Hyperparameter(NamedTuple):
+    """One entry of ρ: its prior mean and spread, and where the search starts."""
+
+    name: Hashable
+    mean: float
+    spread: float
+    start: float
+
+    @classmethod
+    def size(cls, name: Hashable, readiness: float, events: float, start: float) -> Hyperparameter:
+        """The log variance of a term. It is measured against 1/events, the least that shows.
+
+        A term of readiness 0 or more comes in on slight evidence; one of −5 needs a clear signal.
+        """
+        return cls(name, readiness - float(np.log(events)), 3.0, start)
+
+
+@dataclass
+class Prior:
+    """Built block by block, in the order of the coefficients."""
+
+    base: Floats = field(default_factory=lambda: np.empty(0))
+    loadings: list[tuple[Hyperparameter, int, Floats]] = field(default_factory=list)
+
+    def add(
+        self,
+        count: int,
+        loadings: Mapping[Hyperparameter, ArrayLike] | None = None,
+        base: float = 0.0,
+    ) -> None:
+        """Append coefficients whose log variance is `base` plus Σ loading × ρ."""
+        for hyperparameter, given in (loadings or {}).items():
+            if (loading := np.zeros(count) + np.ravel(given)).any():
+                self.loadings.append((hyperparameter, self.base.size, loading))
+        self.base = np.append(self.base, np.full(count, base))
+
+    def features(self) -> tuple[list[Hyperparameter], Floats]:
+        hyperparameters = list(
+            dict.fromkeys(hyperparameter for hyperparameter, _, _ in self.loadings)
+        )
+        features = np.zeros((self.base.size, len(hyperparameters)))
+        for hyperparameter, first, loading in self.loadings:
+            features[first : first + loading.size, hyperparameters.index(hyperparameter)] = loading
+        return hyperparameters, features
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """The mode, and what Laplace's approximation says around it."""
+
+    coefficients: Floats
+    information: Floats
+    prior_variance: Floats
+    edf: Floats
+    hyperparameters: dict[Hashable, float]
+    log_evidence: float
+
+
+def maximise_evidence(
+    likelihood: Likelihood,
+    prior: Prior,
+    start: Floats,
+    *,
+    centre: Floats | float = 0.0,
+    known: Mapping[Hashable, float] | None = None,
+    tolerance: float = 0.02,
+) -> Posterior:
+    """Fit coefficients whose prior mean is `centre`. `known` gives better starts for some of ρ."""
+    search = _HyperparameterSearch(prior, known or {})
+    theta = start
+    value, derivatives = likelihood(theta)
+    for _ in range(_MOST_NEWTON_STEPS):
+        gradient, information = derivatives()
+        target, settled = search.advance(
+            gradient + information @ (theta - centre), information, tolerance
+        )
+        offset = (theta - centre) / search.scale
+        step = target - offset
+        gain = (gradient * search.scale - offset) @ step / 2
+        objective = value - offset @ offset / 2
+        for _ in range(30):
+            value, derivatives = likelihood(theta + search.scale * step)
+            if value - (offset + step) @ (offset + step) / 2 >= objective - 1e-9:
+                break
+            step /= 2
+        theta, offset = theta + search.scale * step, offset + step
+        if settled and gain < 10 * tolerance:
+            break
+    evidence = value - (offset @ offset + search.complexity()) / 2
+    return Posterior(theta, information, search.scale**2, search.edf, search.settings(), evidence)
+
+
+class _HyperparameterSearch:
+    """Scoring steps on ρ, for a log-likelihood that is taken to be quadratic."""
+
+    def __init__(self, prior: Prior, known: Mapping[Hashable, float]) -> None:
+        self._base = prior.base
+        self._hyperparameters, self._features = prior.features()
+        self._mean = np.array([hyperparameter.mean for hyperparameter in self._hyperparameters])
+        self._spread = np.array([hyperparameter.spread for hyperparameter in self._hyperparameters])
+        self._rho = np.array(
+            [
+                known.get(hyperparameter.name, hyperparameter.start)
+                for hyperparameter in self._hyperparameters
+            ]
+        )
+        self._stride = np.ones(self._rho.size)
+        self._move = self._last_move = np.zeros(self._rho.size)
+
+    def advance(self, linear: Floats, information: Floats, tolerance: float) -> tuple[Floats, bool]:
+        """Take a few steps. Returns the mode over the prior's scale, and whether ρ is done."""
+        for _ in range(_SCORING_STEPS):
+            self._rho = self._rho + self._move
+            self.scale = np.exp(np.clip(self._base + self._features @ self._rho, -40, 12) / 2)
+            # Most rough terms are held at zero by their priors, and need not enter the algebra.
+            live = np.diag(information) * self.scale**2 > _NEGLIGIBLE_EDF
+            live[0] = True
+            inverse, self._log_determinant = _invert(information[live][:, live], self.scale[live])
+            mode, self.edf = np.zeros((2, live.size))
+            mode[live], self.edf[live] = (
+                inverse @ (linear * self.scale)[live],
+                1 - np.diag(inverse),
+            )
+            slope, curvature = _evidence_slope(self._features[live], inverse, mode[live])
+            slope -= (self._rho - self._mean) / self._spread**2
+            self._curvature = curvature + np.diag(self._spread**-2.0)
+            move = np.linalg.solve(self._curvature, slope)
+            if slope @ move < 2 * tolerance:
+                self._move = 0 * move
+                return mode, True
+            # A hyperparameter that turns back has overshot.
+            turned = move * self._last_move < 0
+            self._stride = np.where(turned, self._stride * 0.6, np.minimum(self._stride * 1.3, 1.5))
+            longest = np.abs(move / self._spread).max()
+            self._move = self._last_move = self._stride * move / max(1, longest / 0.7)
+        return mode, False
+
+    def complexity(self) -> float:
+        """Twice the log of Occam's factor, for the coefficients and ρ together."""
+        spread = self._spread
+        hyperparameters = np.linalg.slogdet(self._curvature * np.outer(spread, spread))[1]
+        return float(
+            self._log_determinant
+            + hyperparameters
+            + np.sum(((self._rho - self._mean) / spread) ** 2)
+        )
+
+    def settings(self) -> dict[Hashable, float]:
+        return {
+            hyperparameter.name: float(rho)
+            for hyperparameter, rho in zip(self._hyperparameters, self._rho, strict=True)
+        }
+
+
+def covariance(information: Floats, prior_variance: Floats) -> Floats:
+    """The posterior covariance of the coefficients."""
+    scale = np.sqrt(prior_variance)
+    result: Floats = _invert(information, scale)[0] * np.outer(scale, scale)
+    return result
+
+
+def _invert(information: Floats, scale: Floats) -> tuple[Floats, float]:
+    """The inverse and the log determinant of I + S·information·S, where S = diag(scale)."""
+    matrix = information * scale * scale[:, None]
+    # The relative ridge outweighs rounding error, however large the information is.
+    matrix.flat[:: len(matrix) + 1] = 1 + np.diag(matrix) * (1 + 1e-11)
+    factor, _ = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)
+    log_determinant = 2 * float(np.log(np.diag(factor)).sum())
+    root, _ = lapack.dtrtri(factor, lower=True, overwrite_c=True)
+    return root.T @ root, log_determinant
+
+
+def _evidence_slope(features: Floats, inverse: Floats, whitened: Floats) -> tuple[Floats, Floats]:
+    """The gradient of the log evidence in ρ, and Fisher's information for it."""
+    shrinkage = np.diag(inverse)
+    surplus = whitened**2 + shrinkage - 1
+    squared = inverse**2
+    # Where coefficients outgrow their prior, Fisher's information alone would overshoot.
+    squared.flat[:: len(squared) + 1] = (1 - shrinkage) ** 2 + np.maximum(surplus, 0) / 2
+    return features.T @ surplus / 2, features.T @ squared @ features / 2

@@ -1,0 +1,1 @@
+"""Limits, safe writes and spelling hints. Nothing here knows about statistics."""

@@ -1,0 +1,126 @@
+"""Which frames get a series: the most promising first, and the rest only while they could help."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from operator import attrgetter
+from typing import NamedTuple
+
+import numpy as np
+
+from cdcompare.numerics.arrays import Floats
+from cdcompare.projection.adaptive.series import Series
+from cdcompare.projection.adaptive.solver import Problem, Solver
+from cdcompare.smoothing.choice import FrameChoice
+from cdcompare.smoothing.frame import Frame
+from cdcompare.smoothing.reference import (
+    ReferenceLaw,
+    fit_reference,
+    flat_reference,
+    scale_scores,
+    sharpen,
+)
+from cdcompare.smoothing.rows import Rows
+
+_COST_OF_A_PARAMETER = 1.3
+_POOR_REFERENCE = 40
+# In log-likelihood: what the series adds to a law that fits, and how far its rivals may trail.
+_SLIGHT_GAIN, _HOPELESS = 6, 10
+# With fewer events, a reference can seem to fit when it does not, and every frame is tried.
+_ENOUGH_EVENTS = 800
+
+_by_score = attrgetter("score")
+
+
+class _Fit(NamedTuple):
+    """A series, its penalised log-likelihood, and the log-likelihood that it adds to its law."""
+
+    series: Series
+    score: float
+    gain: float
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    """A frame with its reference law, the rows' positions t, and its score with no series."""
+
+    frame: Frame
+    reference: ReferenceLaw
+    t: Floats
+    score: float
+
+    @classmethod
+    def of(cls, rows: Rows, frame: Frame) -> _Candidate:
+        t, slope = frame.locate(rows.y[:, None], rows.design)
+        reference = fit_reference(frame, t[:, 0], rows)
+        score = _reference_score(rows, reference, t, slope)[1]
+        return cls(frame, reference, t[:, 0], score - _COST_OF_A_PARAMETER * frame.placement.edf)
+
+
+def search_frames(problem: Problem, choice: FrameChoice) -> tuple[list[Series], Floats]:
+    """The series in each frame that was worth a try, and their penalised log-likelihoods.
+
+    Once the best law needs no correction, a frame far behind could at most catch up with it, at
+    the price of more parameters. Location–scale frames are then tried only if a score test asks.
+    """
+    rows, terms = problem.rows, choice.effects.regressors(problem.rows.design)
+    fits: list[_Fit] = []
+
+    def ranked(frames: list[Frame]) -> list[_Candidate]:
+        return sorted((_Candidate.of(rows, frame) for frame in frames), key=_by_score, reverse=True)
+
+    def settled() -> bool:
+        return (
+            int(rows.event.sum()) >= _ENOUGH_EVENTS and max(fits, key=_by_score).gain < _SLIGHT_GAIN
+        )
+
+    def promise_of_a_scale(candidate: _Candidate) -> float:
+        """About what the candidate would score with one effect in its scale."""
+        scores = scale_scores(candidate.frame, candidate.reference, candidate.t, rows, terms)
+        gains = scores / 2 - _COST_OF_A_PARAMETER * (1 + choice.effects.roughness)
+        return candidate.score + float(gains.max(initial=-np.inf))
+
+    first, *others = ranked(choice.located)
+    fits.append(_fit_in_frame(problem, terms, first))
+    if not settled() or max(map(promise_of_a_scale, [first, *others])) > first.score:
+        others = ranked(_improvements(choice)) + others
+    for candidate in others:
+        if not settled() or candidate.score > max(map(_by_score, fits)) - _HOPELESS:
+            fits.append(_fit_in_frame(problem, terms, candidate))
+    if rows.covariates and not settled():
+        fits.append(_fit_in_frame(problem, terms, _Candidate.of(rows, choice.plain()[-1])))
+    return [fit.series for fit in fits], np.array([fit.score for fit in fits])
+
+
+def _improvements(choice: FrameChoice) -> list[Frame]:
+    """The location–scale frames that have more evidence than their location frames."""
+    rivals = {frame.transform: frame.log_evidence or 0.0 for frame in choice.located}
+    return [f for f in choice.scaled() if (f.log_evidence or 0.0) > rivals[f.transform]]
+
+
+def _fit_in_frame(problem: Problem, terms: Floats, candidate: _Candidate) -> _Fit:
+    """The series on a standard law or, if that law needs much correction, perhaps on a flat one."""
+    rows, frame, reference, t = problem.rows, candidate.frame, candidate.reference, candidate.t
+    fits = [_fit_series(problem, sharpen(frame, reference, t, rows, terms), reference)]
+    models, z = fits[0].series.block(0)
+    if -models.contrast(z).min() > _POOR_REFERENCE:
+        fits.append(_fit_series(problem, frame, flat_reference(frame, t, rows)))
+    return max(fits, key=_by_score)
+
+
+def _fit_series(problem: Problem, frame: Frame, reference: ReferenceLaw) -> _Fit:
+    rows = problem.rows
+    v, score = _reference_score(rows, reference, *frame.locate(rows.y[:, None], rows.design))
+    solver = Solver(problem, frame, reference, v)
+    series = solver.series()
+    gain = solver.gain(series)
+    return _Fit(series, score + gain - _COST_OF_A_PARAMETER * series.edf, gain)
+
+
+def _reference_score(
+    rows: Rows, reference: ReferenceLaw, t: Floats, slope: Floats
+) -> tuple[Floats, float]:
+    """v = F₀(t), and the reference's log-likelihood less the cost of choosing it."""
+    v, density = reference(t[:, 0])
+    likelihoods = np.where(rows.event, density * slope[:, 0], 1 - v)
+    return v, float(np.log(np.maximum(likelihoods, 1e-300)).sum()) - reference.complexity

@@ -1,0 +1,1 @@
+"""What the default methods share: transforms of the response, reference laws, and terms."""

@@ -1,0 +1,147 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from scipy import stats
+
+import cdcompare as cdc
+from cdcompare.censoring.kaplan_meier import StepCurve
+from cdcompare.evaluation.bands import covariate_bands
+from cdcompare.evaluation.checks import validation
+from cdcompare.io.datasets import breast_cancer
+from known_laws import Exponential, KnownLaw, exponential_cohort, tied_samples
+
+
+def truth(sample, slope=1.0):
+    return KnownLaw(sample, lambda x: stats.expon(scale=np.exp(slope * x)), start=0.0)
+
+
+@given(st.booleans().flatmap(tied_samples).filter(lambda sample: np.ptp(sample.y) > 0))
+def test_the_identities_hold_under_any_ties_and_entry(sample):
+    result = cdc.validate(sample)
+    assert result["passed"].dtype == bool
+    assert result["passed"]
+    assert_allclose(result.censoring_survival, result.censoring_survival_lifelines, 0, 1e-12)
+
+
+def test_the_gap_from_the_plain_curve_is_reported():
+    result = cdc.validate(cdc.Sample(y=[1, 2, 5, 5], event=[1, 0, 1, 0]))
+    assert result["value"].sel(check="Lo gap") == pytest.approx(3 / 4 * 1 / 2)
+    assert result["passed"]
+
+
+def plain_curve(sample, modified=True):
+    return cdc.censoring_survival(sample, modified=False)
+
+
+def ties_the_wrong_way(sample, modified=True):
+    curve = cdc.kaplan_meier(cdc.Sample(y=sample.y, event=~sample.event))
+    return StepCurve(curve.times, curve.exits, curve.at_risk + modified)
+
+
+def one_too_many_at_risk(sample):
+    curve = cdc.kaplan_meier(sample)
+    return StepCurve(curve.times, curve.exits, curve.at_risk + 1)
+
+
+def weights_without_left_limits(sample):
+    return sample.event / cdc.censoring_survival(sample)(sample.y)
+
+
+@pytest.mark.parametrize(
+    ("name", "wrong", "check"),
+    [
+        ("censoring_survival", plain_curve, "Lo identity"),
+        ("censoring_survival", ties_the_wrong_way, "Lo identity"),
+        ("kaplan_meier", one_too_many_at_risk, "Kaplan–Meier"),
+        ("pooled_weights", weights_without_left_limits, "Lo weights"),
+    ],
+)
+def test_a_wrong_curve_fails(monkeypatch, name, wrong, check):
+    cohort = breast_cancer()
+    assert cdc.validate(cohort)["passed"]
+    monkeypatch.setattr(validation, name, wrong)
+    result = cdc.validate(cohort)
+    assert not result["passed"]
+    assert result["check"][result["status"] == "fail"].values.tolist() == [check]
+
+
+def test_a_model_that_ignores_x_fails_within_bands_only():
+    sample = exponential_cohort(3000)
+    result = cdc.validate(sample, {"right": truth(sample), "flat": Exponential()})
+    assert result["model_passed"].values.tolist() == [True, False]
+    assert not result["passed"]
+    assert cdc.validate(cdc.Sample(y=sample.y, event=sample.event), Exponential)["passed"]
+
+
+def test_the_bands_hold_their_own_curves_and_counts():
+    sample = exponential_cohort()
+    result = cdc.validate(sample, truth(sample)).isel(band=0, model=0)
+    third, y = sample.take(np.argsort(sample.x)[:100]), result["y"].values
+    followed = y <= third.y.max()
+    assert_allclose(
+        result["band_kaplan_meier"][followed], cdc.kaplan_meier(third)(y[followed]), 0, 1e-12
+    )
+    assert_allclose(result["survival"], np.exp(-y / np.exp(third.x[:, None])).mean(axis=0))
+    for counts, times in ((result.at_risk, y), (result.risk_table, result.risk_time.values)):
+        assert_allclose(counts, (third.y >= times[:, None]).sum(axis=1))
+
+
+def awkward_cohort(kind, n, seed):
+    rng = np.random.default_rng(seed)
+    x = rng.random(n)
+    time = rng.exponential(np.exp(3 * x))
+    censoring = rng.exponential(
+        np.exp(6 * (x % (1 / 3)) ** 0.5 * 2 - 3) if kind == "dependent" else 20, n
+    )
+    y = np.minimum(time, censoring)
+    entry = rng.exponential(3, n) if kind == "entry" else np.zeros(n)
+    y, seen = np.ceil(y) if kind == "rounded" else y, y > entry
+    return cdc.Sample(x=x[seen], y=y[seen], event=(time <= censoring)[seen], entry=entry[seen])
+
+
+@pytest.mark.parametrize("kind", ["plain", "dependent", "entry", "rounded"])
+def test_the_true_model_is_rarely_failed(kind):
+    samples = [awkward_cohort(kind, n, seed) for seed, n in enumerate([100, 300, 1000, 20_000] * 2)]
+    assert all(cdc.validate(sample, truth(sample, 3))["passed"] for sample in samples)
+    assert not cdc.validate(samples[-1], truth(samples[-1], 2))["passed"]
+
+
+def test_censoring_that_depends_on_x_is_a_note():
+    rng = np.random.default_rng(0)
+    x = rng.random(1000)
+    time, censoring = rng.exponential(1, 1000), rng.exponential(0.2 + 4 * np.abs(x - 0.5))
+    result = cdc.validate(cdc.Sample(x=x, y=np.minimum(time, censoring), event=time <= censoring))
+    assert result["value"].sel(check="censoring and x") < 1e-3
+    assert result["passed"]
+
+
+def test_a_long_sample_is_thinned_for_the_identities_only():
+    result = cdc.validate(exponential_cohort(60_000))
+    assert result["passed"]
+    assert "evenly spaced rows" in result["detail"].sel(check="Lo identity").item()
+    assert result["rows"].sum() == 60_000
+
+
+def test_a_model_without_answers_fails_and_a_tiny_sample_is_not_judged():
+    sample = exponential_cohort()
+    assert not cdc.validate(sample, truth(sample, np.nan))["passed"]
+    tiny = cdc.validate(sample.take(np.arange(12)), {"flat": Exponential})
+    assert tiny["status"].sel(check="model flat") == "note"
+
+
+def test_any_covariate_can_make_the_bands():
+    cohort = breast_cancer(["age", "horTh"])
+    assert cdc.validate(cohort, by="horTh")["band"].values.tolist() == ["horTh = no", "horTh = yes"]
+    with pytest.raises(ValueError, match="Did you mean 'horTh'"):
+        cdc.validate(cohort, by="horth2")
+
+
+def test_bands_keep_equal_values_together_and_their_labels_apart():
+    bands = covariate_bands("day", np.repeat([10905.0, 10906, 10907, 10908], [5, 1, 1, 5]), None)
+    assert {label: rows.sum() for label, rows in bands.items()} == {
+        "day = 10905": 5,
+        "day 10906 to 10907": 2,
+        "day = 10908": 5,
+    }
