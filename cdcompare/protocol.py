@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
-import numpy as np
-
 from cdcompare.data.sample import Sample
 from cdcompare.distribution import FittedDistribution
 
@@ -88,8 +86,10 @@ class Capabilities:
         faults = {
             "cannot use delayed entry": not self.entry and outcome.entry is not None,
             "cannot use left- or interval-censored rows": not self.intervals
+            and not sample.rounding
             and outcome.bracketed.any(),
             "cannot use censored rows": not self.censoring and sample.censored,
+            "cannot use competing causes": not self.censoring and bool(sample.causes),
             "cannot use weights": not self.weights and outcome.weights is not None,
             f"takes at most {most} covariate(s), and the sample has {count}": most is not None
             and count > most,
@@ -99,12 +99,3 @@ class Capabilities:
             and sample.y.min() < 0,
         }
         return next((fault for fault, found in faults.items() if found), None)
-
-
-def usable_rows(sample: Sample, method: str, capabilities: Capabilities) -> Sample:
-    """Refuse a sample that `method` cannot fit, and leave out the rows with an outlying x."""
-    capabilities.admit(sample, method)
-    in_bulk = np.ones(sample.n, dtype=bool)
-    for covariate, values in zip(sample.covariates, sample.design.T, strict=True):
-        in_bulk &= (values >= covariate.low) & (values <= covariate.high)
-    return sample if in_bulk.all() else sample.take(in_bulk)

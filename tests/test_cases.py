@@ -74,9 +74,12 @@ def test_several_causes_are_refused_until_named_and_the_rest_reported(read):
     with pytest.raises(ValueError, match=r"0 \(1 row\), 1 \(2 rows\), 2 \(1 row\)"):
         read(columns)
     assert read(columns, event_value=[1, 2]).event.tolist() == [True, True, False, True]
-    sample = read(columns, event_value=1)
+    with pytest.raises(ValueError, match=r"competing=.*censored_value="):
+        read(columns, event_value=1)
+    sample = read(columns, event_value=1, censored_value=2)
     assert "censored codes=[0, 2]" in repr(sample)
     assert read_settings(cdc.compare(sample, Exponential))["sample"]["censored_codes"] == [0, 2]
+    assert read(columns, event_value=1, competing=2).outcome.cause.tolist() == [1, 0, -1, 0]
 
 
 @pytest.mark.parametrize(

@@ -8,13 +8,14 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cdcompare.composite.method import Method
 from cdcompare.data.sample import Sample
 from cdcompare.numerics.arrays import Floats
-from cdcompare.protocol import Capabilities, usable_rows
+from cdcompare.protocol import Capabilities
 from cdcompare_baselines import theory
 from cdcompare_baselines.bandwidths import cross_validated_bandwidths, reference_bandwidths
 from cdcompare_baselines.fitted import KernelFit
-from cdcompare_baselines.kernels import Method, kernel_named
+from cdcompare_baselines.kernels import Formula, kernel_named
 from cdcompare_baselines.ratio import Ratio
 from cdcompare_baselines.scales import Scale, ScaledSample
 
@@ -24,7 +25,7 @@ _LONG_TAILED_X, _LONG_TAILED_Y = 6, 12
 
 
 @dataclass(frozen=True, kw_only=True)
-class _KernelEstimator:
+class _KernelEstimator(Method):
     bandwidth: float | tuple[float | None, ...] | Literal["reference"] | None = None
     kernel: Literal["gaussian", "epanechnikov"] = "gaussian"
     boundary: Literal["linear"] | None = "linear"
@@ -49,19 +50,26 @@ class _KernelEstimator:
         return False
 
     @property
-    def _method(self) -> Method:
+    def _method(self) -> Formula:
         corrected = self.boundary is not None
-        return Method(self._form, self._hazard, kernel_named(self.kernel), corrected)
+        return Formula(self._form, self._hazard, kernel_named(self.kernel), corrected)
 
     @property
     def capabilities(self) -> Capabilities:
         """Only the hazard forms take delayed entry."""
         return Capabilities(entry=self._hazard, max_covariates=MAX_COVARIATES)
 
-    def fit(self, sample: Sample, /) -> KernelFit:
+    @property
+    def _name(self) -> str:
+        return f"{self._form}_hazard" if self._hazard else self._form
+
+    @property
+    def _needs_continuous(self) -> bool:
+        """The published formula takes tied times as they stand."""
+        return self.boundary is not None
+
+    def _fit(self, sample: Sample) -> KernelFit:
         """The estimate for this sample, with any bandwidth that was left open chosen from it."""
-        name = f"{self._form}_hazard" if self._hazard else self._form
-        sample = usable_rows(sample, name, self.capabilities)
         given = self._given_bandwidths(sample)
         chosen = np.array([bandwidth is None for bandwidth in given])
         rows = ScaledSample(sample, self._method, partial(_scale, sample, given))

@@ -23,6 +23,8 @@ _UNDERSMOOTHING = 0.6
 # Where a sample has no rows it might have had three, and no resample shows that.
 _UNSEEN_ROWS = 3
 _FEW_ROWS = 128
+# How far outside the range of a covariate a fit answers, as a share of that range.
+_REACH = 0.1
 
 
 class KernelFit(TabulatedDistribution):
@@ -73,6 +75,13 @@ class KernelFit(TabulatedDistribution):
         design = design[np.lexsort(design.T)] if design.shape[1] > 1 else np.sort(design, axis=0)
         typical = design[(np.arange(0.5, 15) * (len(design) / 15)).astype(int)]
         return float(np.median(self._by_rows(self._ratio.effective_sample_sizes, typical)))
+
+    def _answers(self, x: Floats) -> Any:
+        """A local average carries no trend past the data, so it stops closer to them."""
+        if not self._ratio.method.corrected:
+            return True
+        low, high = np.array([(c.low, c.high) for c in self.schema.covariates]).reshape(-1, 2).T
+        return (np.abs(x - np.clip(x, low, high)) <= _REACH * (high - low)).all(axis=1)[:, None]
 
     def _curves(self, x: Floats) -> Curves:
         return Curves(self._ratio.support.knots, *self._ratio.distributions(x))

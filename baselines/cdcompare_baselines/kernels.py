@@ -35,7 +35,7 @@ class Kernel:
 
 
 @dataclass(frozen=True)
-class Method:
+class Formula:
     """Which formula to use. `corrected` is false for the formula exactly as it is published."""
 
     form: Literal["eta1", "eta2", "nadaraya_watson"]

@@ -13,7 +13,7 @@ import numpy as np
 from cdcompare.censoring.weights import censoring_weights
 from cdcompare.data.sample import Sample
 from cdcompare.numerics.arrays import Bools, Floats
-from cdcompare_baselines.kernels import Method
+from cdcompare_baselines.kernels import Formula
 
 # Far rows keep this weight, so that a local risk set never empties before the last time.
 _LEAST_LOG_WEIGHT = -28.0
@@ -85,7 +85,7 @@ class ScaledSample:
     """
 
     def __init__(
-        self, sample: Sample, method: Method, scale_for: Callable[[int, Floats], Scale]
+        self, sample: Sample, method: Formula, scale_for: Callable[[int, Floats], Scale]
     ) -> None:
         """`scale_for(j, ordered)` is the scale of column j, given its sorted values."""
         ordered = [np.sort(values) for values in (*sample.design.T, sample.y)]

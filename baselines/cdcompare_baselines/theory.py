@@ -9,7 +9,7 @@ from cdcompare.censoring.kaplan_meier import censoring_survival, kaplan_meier
 from cdcompare.data.sample import Sample
 from cdcompare.numerics.arrays import Floats
 from cdcompare.plumbing.limits import MAX_GRID_CELLS, refuse_above
-from cdcompare_baselines.kernels import Method
+from cdcompare_baselines.kernels import Formula
 
 _QUADRATURE_POINTS = 2000
 
@@ -29,7 +29,7 @@ class Asymptotics:
 
 
 def asymptotics(
-    method: Method, bandwidth: float, y: Floats, n: int, law: Any, censoring: Any
+    method: Formula, bandwidth: float, y: Floats, n: int, law: Any, censoring: Any
 ) -> Asymptotics:
     """Theorem 1, with the bias as its integral and not as a Taylor term."""
 
@@ -57,7 +57,7 @@ def asymptotics(
     return Asymptotics(y, truth, mean - truth, kernel.roughness * truth / (n * bandwidth * at_y))
 
 
-def effective_kernels(method: Method, bandwidth: float, sample: Sample, y: Floats) -> Floats:
+def effective_kernels(method: Formula, bandwidth: float, sample: Sample, y: Floats) -> Floats:
     """δᵢ K_h(y − Zᵢ)/Qₙ for each row i, with Qₙ at y for η₁ and at Zᵢ for η₂."""
     refuse_above(MAX_GRID_CELLS, sample.n * y.size, "kernel values", "Use fewer rows or points.")
     times = sample.y.reshape(-1, *[1] * y.ndim)

@@ -2,13 +2,17 @@
 
 import numpy as np
 
-from cdcompare.data.risk_sets import RiskTable, StepCurve
+from cdcompare.censoring.turnbull import turnbull
+from cdcompare.data.risk_sets import RiskTable, StepCurve, weighted_curve
 from cdcompare.data.sample import Sample
 from cdcompare.numerics.arrays import Floats
 
 
 def kaplan_meier(sample: Sample) -> StepCurve:
     """The Kaplan–Meier curve of the response, left-truncated if the sample has entry times.
+
+    It uses the sample's weights, and counts every cause as an event. If some rows are known only to
+    an interval, it is Turnbull's (1976) generalisation, whose `standard_error` is too small.
 
     Parameters
     ----------
@@ -20,7 +24,13 @@ def kaplan_meier(sample: Sample) -> StepCurve:
     StepCurve
         Call it with times to read it. It also has `before` and `standard_error`.
     """
-    return RiskTable.of(sample.outcome).survival_curve()
+    outcome = sample.outcome
+    if outcome.bracketed.any():
+        return turnbull(outcome)
+    if outcome.weights is None:
+        return RiskTable.of(outcome).survival_curve()
+    # On this scale, Greenwood's formula counts the effective number of rows.
+    return weighted_curve(outcome, outcome.weights / np.mean(outcome.weights**2))
 
 
 def censoring_survival(sample: Sample, *, modified: bool = True) -> StepCurve:

@@ -1,6 +1,7 @@
 """Turn the lists, arrays, Series and tables that users pass into aligned, checked columns."""
 
 import sys
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -38,19 +39,22 @@ class Column:
         kind = self.values.dtype.kind
         return kind in "US" or (kind == "O" and any(isinstance(v, str) for v in self.values))
 
-    def numbers(self) -> Floats:
-        """The values as finite floats."""
+    def numbers(self, infinite: bool = False) -> Floats:
+        """The values as floats, which must not be `infinite` unless allowed. Gaps are NaN."""
         if self.values.dtype.kind in "mMc":
             raise ValueError(
                 f"{self.name!r} holds {self.values.dtype} values. Give real numbers, such as days."
             )
         try:
-            numbers = self.values.astype(float)
+            gaps = self.missing.any()
+            numbers = (np.where(self.missing, np.nan, self.values) if gaps else self.values).astype(
+                float
+            )
         except (TypeError, ValueError) as error:
             raise ValueError(f"{self.name!r} must hold numbers: {error}") from None
-        if not (finite := np.isfinite(numbers)).all():
+        if not infinite and (endless := np.isinf(numbers)).any():
             raise ValueError(
-                f"{self.name!r} is infinite {self.where(~finite)}. Give finite values; "
+                f"{self.name!r} is infinite {self.where(endless)}. Give finite values; "
                 "a time that never ended is its last known value, marked as censored."
             )
         return numbers
@@ -90,7 +94,7 @@ def read_column(source: Any, role: str, name: str | None = None) -> Column:
     return Column(
         name,
         values,
-        _missing(source, values),
+        find_gaps(source, values),
         source.index if hasattr(source, "iloc") else None,
         None if categories is None else tuple(categories.tolist()),
     )
@@ -114,7 +118,7 @@ def read_columns(source: Any, role: str) -> list[Column]:
 
 
 def refuse_repeats(covariates: list[str]) -> None:
-    if repeated := [name for name in covariates if covariates.count(name) > 1]:
+    if repeated := [name for name, count in Counter(covariates).items() if count > 1]:
         raise ValueError(f"The covariate {repeated[0]!r} is duplicated. Give it once.")
 
 
@@ -139,7 +143,8 @@ def _as_array(source: Any) -> NDArray[Any]:
     return np.array(source, dtype=object) if mixed else values
 
 
-def _missing(source: Any, values: NDArray[Any]) -> Bools:
+def find_gaps(source: Any, values: NDArray[Any]) -> Bools:
+    """Which of the flat `values` of a column are NaN, None, empty text or masked."""
     if values.dtype.kind == "f":
         missing = np.isnan(values)
     elif values.dtype.kind == "O" and (pandas := sys.modules.get("pandas")):
@@ -176,15 +181,15 @@ def _in_order_of(lead: Column, column: Column) -> Column:
     )
 
 
-def complete_rows(columns: Sequence[Column], dropna: bool) -> list[Column]:
-    """The columns without the rows that have gaps, which are an error unless `dropna`."""
+def complete_rows(columns: Sequence[Column], dropna: bool) -> Bools:
+    """Which rows have no gap in these columns. A gap is an error unless `dropna`."""
     gaps = [column for column in columns if column.missing.any()]
-    if not gaps:
-        return list(columns)
-    if not dropna:
+    if gaps and not dropna:
         raise ValueError(
             f"{gaps[0].name!r} is missing (NaN) {gaps[0].where(gaps[0].missing)}. "
             "Fill the gaps, or drop such rows with dropna=True."
         )
-    keep = ~np.any([column.missing for column in gaps], axis=0)
-    return [column.take(keep) for column in columns]
+    complete = np.ones(columns[0].values.size, dtype=bool)
+    for column in gaps:
+        complete &= ~column.missing
+    return complete

@@ -19,6 +19,8 @@ def horizon_of(outcome: Outcome, last: float) -> float:
         return last
     if event.all():
         return np.inf
+    if outcome.bracketed.any():
+        return last
     latest = _latest(y, _LAST_ROWS)
     # Where follow-up runs out, much mass may remain at some x although little does overall.
     if np.mean(~event[latest[_latest(y[latest], _FINAL_ROWS)]]) >= 1 / 3:

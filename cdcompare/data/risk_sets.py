@@ -18,13 +18,13 @@ class StepCurve:
     """A right-continuous survival curve, with `exits` of `at_risk` rows at each distinct time."""
 
     times: Floats
-    exits: Ints
-    at_risk: Ints
+    exits: NDArray[Any]
+    at_risk: NDArray[Any]
 
     @cached_property
     def values(self) -> Floats:
         """The curve at `times`."""
-        return np.cumprod(1 - self.exits / np.maximum(self.at_risk, 1))
+        return np.cumprod(1 - np.minimum(self.exits / np.maximum(self.at_risk, 1e-300), 1))
 
     def __call__(self, y: ArrayLike) -> Any:
         return self._pick(np.append(1.0, self.values), y, "right")
@@ -36,7 +36,7 @@ class StepCurve:
     def standard_error(self, y: ArrayLike) -> Any:
         """Greenwood's standard error at y."""
         left = self.at_risk - self.exits
-        terms = np.where(left > 0, self.exits / np.maximum(self.at_risk * left, 1), 0)
+        terms = np.where(left > 1e-9, self.exits / np.maximum(self.at_risk * left, 1e-300), 0)
         return self._pick(np.append(0.0, self.values * np.sqrt(np.cumsum(terms))), y, "right")
 
     def _pick(self, steps: Floats, y: ArrayLike, side: Any) -> Any:
@@ -91,3 +91,18 @@ class RiskTable:
         if values.size == self.order.size:
             return values
         return np.repeat(values, self.events + self.censorings)
+
+
+def weighted_curve(outcome: Outcome, weights: Floats) -> StepCurve:
+    """The product-limit curve of the response, with each row counted by its weight."""
+    start = outcome.risk_start
+    if start is not None:
+        weights = weights * (start < outcome.y)
+    times, rank = np.unique(outcome.y, return_inverse=True)
+    leaving = np.bincount(rank, weights)
+    if start is not None:
+        # A row is not yet at risk at the times up to its entry.
+        waits = np.searchsorted(times, start, "right")
+        leaving = leaving - np.bincount(waits, weights, times.size + 1)[1:]
+    at_risk = np.maximum(np.cumsum(leaving[::-1])[::-1], 0)
+    return StepCurve(times, np.bincount(rank, weights * outcome.event), at_risk)

@@ -1,7 +1,10 @@
 """The validated data that every estimator takes."""
 
+from __future__ import annotations
+
 import copy
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -10,16 +13,23 @@ from numpy.typing import NDArray
 
 from cdcompare.data.columns import Column, align, complete_rows, read_column, read_columns
 from cdcompare.data.covariates import Covariate, describe
+from cdcompare.data.follow_up import FollowUp
 from cdcompare.data.horizon import horizon_of
 from cdcompare.data.outcome import Outcome
-from cdcompare.data.schema import Schema, decode
+from cdcompare.data.recording import Recording
+from cdcompare.data.responses import CELL_STARTS, in_cells, read_amounts, read_response
+from cdcompare.data.schema import Schema, covariate_position, decode
 from cdcompare.data.spread import bulk_range, rounding_step
-from cdcompare.data.status import event_flags
-from cdcompare.numerics.arrays import Bools, Floats
+from cdcompare.data.status import Status, read_status
+from cdcompare.numerics.arrays import Bools, Floats, Ints
+from cdcompare.plumbing.limits import MAX_COUNTED_ROWS, refuse_above
+
+# Its multiples, less their whole parts, fill [0, 1] as evenly as any can.
+GOLDEN = (np.sqrt(5) - 1) / 2
 
 
 class Sample:
-    """A response that may be right-censored, with any number of covariates.
+    """A response, as it was observed, with any number of covariates.
 
     Columns may be lists, arrays, Series or DataArrays. Labelled ones are paired by label.
 
@@ -29,26 +39,48 @@ class Sample:
         The observed response: the event time, or the censoring time where `event` is false.
     x
         One covariate, or several as a DataFrame, a mapping or a 2-D array. Text and pandas
-        categoricals are categorical.
+        categoricals are categorical. Values may be missing.
     event
-        True or 1 where y was observed, false or 0 where it was censored.
+        True or 1 where y was observed, false or 0 where it was censored; or any status codes.
     entry
         For delayed entry, the time from which each row was observed.
+    left, right
+        In place of `y`, the interval (left, right] that holds each response. Equal ends mean an
+        exact value, `right=inf` a right-censored row, and `left=-inf` a left-censored one.
     event_value
-        The code (or codes) in `event` that mean an event. The rest are censored.
+        The code (or codes) in `event` that mean the event.
+    competing
+        The code (or codes) that mean another event, which rules out the first. Each is a cause.
+    censored_value
+        The code (or codes) that mean censored. A single code that is left over needs no mention.
+    rounding
+        "up", "down" or "nearest", if y is a rounded record of a continuous value and the fits
+        should answer for that value. By default they answer for y as it was recorded.
+    step
+        The step of that rounding. By default it is read from the recorded values.
+    weights
+        Sampling weights, of any scale.
+    counts
+        How many identical rows each row stands for.
+    cluster
+        A label that rows share if they are not independent, such as a family.
     lower
         The least possible y. It is 0 unless y has negative values and there is no `event`.
     dropna
-        Drop the rows with a missing value instead of refusing them.
+        Drop the rows with a missing value. Otherwise only covariates may have one.
 
     Attributes
     ----------
+    outcome
+        What each row says about its response.
     design
-        The covariates as an (n, p) float array, categories by their code.
+        The covariates as an (n, p) float array, with categories by their code and gaps as NaN.
     covariates
         What each column of `design` is.
+    causes
+        The code of each cause, the event's first. It is empty unless causes compete.
     censored_codes
-        The codes that `event_value` left to mean censored.
+        The status codes that were taken to mean censored.
     dropped
         How many rows `dropna` removed.
     """
@@ -56,42 +88,64 @@ class Sample:
     outcome: Outcome
     design: Floats
     covariates: tuple[Covariate, ...]
-    censored_codes: tuple[Any, ...]
+    y_unit: str | None = None
 
     def __init__(
         self,
         *,
-        y: Any,
+        y: Any = None,
         x: Any = None,
         event: Any = None,
         entry: Any = None,
+        left: Any = None,
+        right: Any = None,
         event_value: Any = None,
+        competing: Any = None,
+        censored_value: Any = None,
+        rounding: str | None = None,
+        step: float | None = None,
+        weights: Any = None,
+        counts: Any = None,
+        cluster: Any = None,
         lower: float | None = None,
         dropna: bool = False,
     ) -> None:
-        if event is None and event_value is not None:
-            raise ValueError("event_value=… is given without event=…. Name the status column too.")
-        optional = {"event": event, "entry": entry}
-        roles = {"y": y} | {role: v for role, v in optional.items() if v is not None}
-        given = {role: read_column(values, role) for role, values in roles.items()}
+        roles = {"y": y, "left": left, "right": right, "event": event, "entry": entry}
+        roles |= {"weights": weights, "counts": counts, "cluster": cluster}
+        given = {role: read_column(v, role) for role, v in roles.items() if v is not None}
+        codes = {"event_value": event_value, "competing": competing}
+        codes["censored_value"] = censored_value
+        _check_arguments(given, codes, rounding, step)
         columns = align([*given.values(), *([] if x is None else read_columns(x, "x"))])
-        kept = complete_rows(columns, dropna)
-        outcome = dict(zip(given, kept, strict=False))
-        response = outcome["y"]
-        self.y_name = response.name
-        times = response.numbers()
-        self.dropped = columns[0].values.size - times.size
-        if times.size < 2:
+        self._rows_given, self._labels_given = columns[0].values.size, _labels(columns)
+        complete = complete_rows(columns if dropna else columns[: len(given)], dropna)
+        self.dropped = int(np.count_nonzero(~complete))
+        self._positions = _rows_used(dict(zip(given, columns, strict=False)), complete)
+        if self._positions.size < 2:
             lost = f", after dropping {self.dropped:,} with gaps" if self.dropped else ""
-            raise ValueError(f"Too few rows: {times.size}{lost}. A sample needs at least 2.")
-        ended, self.censored_codes = np.ones(times.size, dtype=bool), ()
+            raise ValueError(
+                f"Too few rows: {self._positions.size}{lost}. A sample needs at least 2."
+            )
+        if self.dropped or given.keys() & {"weights", "counts"}:
+            columns = [column.take(self._positions) for column in columns]
+        given = dict(zip(given, columns, strict=False))
+
+        status = Status(np.zeros(self._positions.size, dtype=np.int8))
         if event is not None:
-            ended, self.censored_codes = event_flags(outcome["event"], event_value)
-        lower = _lower_bound(response, times, lower, timed=event is not None)
-        if entry is not None:
-            entry = _entry_times(outcome["entry"], response, lower)
-        self.outcome = Outcome(times, np.where(ended, times, np.inf), lower, entry)
-        self.covariates, encoded = describe(kept[len(given) :])
+            status = read_status(given["event"], **codes)
+        self.causes, self.censored_codes = status.causes, status.censored_codes
+        self.y_name = _response_name(given)
+        self.outcome = replace(
+            read_response(given, status.cause >= 0, lower),
+            cause=status.cause if status.causes else None,
+            weights=None if weights is None else _relative(given["weights"].numbers()),
+            cluster=None if cluster is None else _codes(given["cluster"]),
+        )
+        self.rounding = rounding
+        if rounding is not None:
+            self.step = float(step or Recording.of(self.outcome).step or _no_step(self.y_name))
+            self.outcome = in_cells(self.outcome, rounding, self.step)
+        self.covariates, encoded = describe(columns[len(given) :])
         self.design = np.array(encoded).reshape(len(encoded), self.n).T
         self.design.flags.writeable = False
 
@@ -148,15 +202,25 @@ class Sample:
         return self.lower if self.entry is None else max(self.lower, float(self.entry.min()))
 
     @cached_property
+    def recording(self) -> Recording:
+        """The grid on which y was recorded and the values at which it heaps, if there are any."""
+        return Recording.of(self.outcome)
+
+    @cached_property
     def step(self) -> float:
         """The step to which event times are rounded, or 0. Nothing should smooth finer."""
-        times = self.y.compress(self.event)
+        exact = self.event & ~self.outcome.bracketed
+        times = self.y.compress(exact)
+        if not times.size:
+            return 0.0
         return rounding_step(times if times.min() < times.max() else self.y)
 
     @cached_property
     def bulk(self) -> tuple[float, float]:
         """The range of y, less its outliers."""
         low, high = bulk_range(self.y)
+        if (bracketed := self.outcome.bracketed).any():
+            high = max(high, bulk_range(np.where(bracketed, self.outcome.right, self.y))[1])
         # Where most rows are censored at about one time, a few early events only look outlying.
         return (float(self.y.min()) if self.censored and np.isfinite(self.lower) else low), high
 
@@ -166,72 +230,189 @@ class Sample:
         return horizon_of(self.outcome, self.bulk[1])
 
     @cached_property
+    def follow_up(self) -> FollowUp:
+        """The values of x at which observation starts later or ends sooner than overall."""
+        return FollowUp.of(self.outcome, self.covariates, self.design)
+
+    @cached_property
+    def outlying(self) -> Bools:
+        """Which values of `design` lie far from all the others of their covariate."""
+        low, high = np.array([(c.low, c.high) for c in self.covariates]).reshape(-1, 2).T
+        outlying: Bools = (self.design < low) | (self.design > high)
+        return outlying
+
+    @cached_property
     def schema(self) -> Schema:
         """What the sample is about, without its rows."""
+        response = self.y_name, self.lower, self.bulk, self.step
         counts = self.n, int(np.count_nonzero(self.event))
-        return Schema(self.covariates, self.y_name, self.lower, self.bulk, self.step, *counts)
+        return Schema(self.covariates, *response, *counts, self.causes, self.y_unit)
 
-    def take(self, rows: NDArray[Any]) -> "Sample":
+    def take(self, rows: NDArray[Any]) -> Sample:
         """The given rows (indices or a mask), with the same names, categories and rounding step."""
         part = self.with_outcome(self.outcome.take(rows))
         if not part.event.any():
             raise ValueError(f"No events among the {part.n} rows taken. More events are needed.")
-        design = self.design[rows]
+        part._positions, design = self._positions[rows], self.design[rows]
+        part.recording = self.recording.for_rows(part.outcome)
         covariates = list(map(Covariate.observed_at, self.covariates, design.T))
         return part.with_covariates(covariates, design)
 
-    def with_outcome(self, outcome: Outcome) -> "Sample":
+    def with_outcome(self, outcome: Outcome) -> Sample:
         """The same covariates and rounding step, with another outcome."""
-        other = copy.copy(self)
-        for derived in ("bulk", "horizon", "schema"):
-            vars(other).pop(derived, None)
+        other = self._without("bulk", "horizon", "recording")
         # Resampling makes ties that are not rounding.
         other.outcome, other.step = outcome, self.step
+        other.causes = () if outcome.cause is None else self.causes
         return other
 
-    def with_covariates(self, covariates: Sequence[Covariate], design: Floats) -> "Sample":
+    def with_covariates(self, covariates: Sequence[Covariate], design: Floats) -> Sample:
         """The same outcome, with other encoded covariates."""
-        other = copy.copy(self)
-        vars(other).pop("schema", None)
+        other = self._without("outlying")
         other.covariates, other.design = tuple(covariates), design
         design.flags.writeable = False
         return other
 
+    def focused_on(self, name: str) -> Sample:
+        """This sample, with the effect of one covariate to be estimated without shrinkage."""
+        covariates = list(self.covariates)
+        j = covariate_position(covariates, name)
+        covariates[j] = replace(covariates[j], of_interest=True)
+        return self.with_covariates(covariates, self.design)
+
+    def paired(self, values: Any, role: str) -> Column:
+        """Another column in the order of these rows: by label if both have one, else by position.
+
+        It may have a value for each row of the sample, or for each row that was given to it.
+        """
+        column = read_column(values, role)
+        if column.labels is not None and self._labels_given is not None:
+            found = column.labels.equals(self._labels_given)
+            if not found and column.labels.is_unique:
+                rows = column.labels.get_indexer(self._labels_given[self._positions])
+                if (rows >= 0).all():
+                    return column.take(rows)
+            if not found:
+                raise ValueError(
+                    f"The row labels of {role} and of the sample differ or repeat. Give them the "
+                    "same index, or pass a plain array to pair by position."
+                )
+        elif column.values.size == self.n:
+            return column
+        if column.values.size != self._rows_given:
+            raise ValueError(
+                f"{role} has {column.values.size} labels and the sample has {self.n} rows. "
+                "Give one label for each row, in the sample's order."
+            )
+        return column.take(self._positions)
+
     def canonical_order(self) -> NDArray[np.intp]:
         """Row indices sorted by value, so that seeded work does not depend on row order."""
-        entry = () if self.entry is None else (self.entry,)
-        return np.lexsort((*entry, *self.design.T, self.event, self.y))
+        outcome = self.outcome
+        minor = [c for c in (outcome.weights, outcome.cause, outcome.entry) if c is not None]
+        minor += [outcome.right] if outcome.bracketed.any() else []
+        return np.lexsort((*minor, *self.design.T, self.event, self.y))
+
+    def value_order(self) -> NDArray[np.intp]:
+        """Row indices by y, with ties broken by the other columns, at the cost of a single sort."""
+        (low, high), outcome = self.bulk, self.outcome
+        tie_break: Floats = 2.0 * ~self.event
+        for j, (covariate, values) in enumerate(zip(self.covariates, self.design.T, strict=True)):
+            position = (values - covariate.low) / ((covariate.high - covariate.low) or 1.0)
+            tie_break += np.nan_to_num(position, nan=1.1) * GOLDEN ** (j % 24 + 2)
+        if outcome.entry is not None:
+            tie_break += (outcome.entry - low) / (high - low) / np.pi
+        if outcome.weights is not None:
+            tie_break += outcome.weights / outcome.weights.max() / np.pi**3
+        if outcome.bracketed.any():
+            width = np.nan_to_num(outcome.right - outcome.left, posinf=0) / (high - low)
+            tie_break += np.minimum(width, 1) / np.pi**2
+        # Within a fraction of the rounding step, the order of different times means nothing.
+        tie_break *= max(1e-8, self.step / (high - low) / (9 * np.pi))
+        return np.argsort(np.clip((self.y - low) / (high - low), -1, 2) + tie_break)
 
     def __repr__(self) -> str:
+        outcome, gaps = self.outcome, sum(covariate.gaps for covariate in self.covariates)
+        bracketed, outlying = int(outcome.bracketed.sum()), int(self.outlying.sum())
         parts = [f"{self.n:,} rows", f"{self.event.sum():,} events", f"y={self.y_name!r}"]
-        if self.covariates:
-            parts.append(f"x={[covariate.name for covariate in self.covariates]}")
-        if self.entry is not None:
-            parts.append("delayed entry")
-        if self.censored_codes:
-            parts.append(f"censored codes={list(self.censored_codes)}")
-        if self.dropped:
-            parts.append(f"{self.dropped:,} incomplete rows dropped")
-        return f"Sample({', '.join(parts)})"
+        remarks = {
+            f"x={[covariate.name for covariate in self.covariates]}": self.covariates,
+            "delayed entry": self.entry is not None,
+            f"rounded {self.rounding}": self.rounding,
+            f"{bracketed:,} known only to an interval": bracketed and not self.rounding,
+            f"causes={list(self.causes)}": self.causes,
+            f"censored codes={list(self.censored_codes)}": self.censored_codes,
+            "weighted": outcome.weights is not None,
+            "clustered": outcome.cluster is not None,
+            f"{gaps:,} gaps in x": gaps,
+            f"{outlying:,} outlying values of x": outlying,
+            f"{self.dropped:,} incomplete rows dropped": self.dropped,
+        }
+        return f"Sample({', '.join(parts + [words for words, held in remarks.items() if held])})"
+
+    def _without(self, *derived: str) -> Sample:
+        other = copy.copy(self)
+        for name in ("schema", "follow_up", *derived):
+            vars(other).pop(name, None)
+        return other
 
 
-def _lower_bound(response: Column, y: Floats, lower: float | None, timed: bool) -> float:
-    if lower is None:
-        lower = 0.0 if timed or y.min() >= 0 else -np.inf
-    if (below := ~(y >= lower)).any():
-        fault = "negative" if lower == 0 else f"below the bound {lower:g}"
+def _check_arguments(
+    given: Mapping[str, Column], codes: Mapping[str, Any], rounding: str | None, step: float | None
+) -> None:
+    if given.keys() & {"y", "left", "right"} not in ({"y"}, {"left", "right"}):
+        raise ValueError("Give the response either as y=…, or as both left=… and right=….")
+    for name, value in codes.items():
+        if value is not None and "event" not in given:
+            raise ValueError(f"{name}=… is given without event=…. Name the status column too.")
+    if rounding is None and step is None:
+        return
+    if rounding not in CELL_STARTS:
         raise ValueError(
-            f"{response.name!r} is {fault} {response.where(below)}. Correct the times or, "
-            "if such values are possible (log-times), lower the bound with lower=-inf."
+            f"Say how y was rounded with rounding='up', 'down' or 'nearest', not {rounding!r}."
         )
-    return float(lower)
+    if "y" not in given:
+        raise ValueError("rounding=… applies to y=…. With left and right, widen the intervals.")
+    if step is not None and not 0 < step < np.inf:
+        raise ValueError(f"step must be a positive number, not {step!r}.")
 
 
-def _entry_times(column: Column, response: Column, lower: float) -> Floats | None:
-    entry = column.numbers()
-    if (late := entry > response.numbers()).any():
-        raise ValueError(
-            f"The entry {column.name!r} is after the exit {response.name!r} {column.where(late)}. "
-            "Both must be on the same clock, with entry first."
-        )
-    return entry if (entry > lower).any() else None
+def _rows_used(given: Mapping[str, Column], complete: Bools) -> Ints:
+    """The position of each row of the sample among those given. A count repeats its row."""
+    positions = np.flatnonzero(complete)
+    if "weights" in given:
+        weights = read_amounts(given["weights"].take(positions), "weights", whole=False)
+        positions = positions[weights > 0]
+    if "counts" in given:
+        counts = read_amounts(given["counts"].take(positions), "counts", whole=True)
+        mend = "Divide the counts by a common factor, or give them as weights=…."
+        refuse_above(MAX_COUNTED_ROWS, int(counts.sum()), "counted rows", mend)
+        positions = np.repeat(positions, counts.astype(np.intp))
+    return positions
+
+
+def _labels(columns: Sequence[Column]) -> Any:
+    return next((column.labels for column in columns if column.labels is not None), None)
+
+
+def _response_name(given: Mapping[str, Column]) -> str:
+    if "y" in given:
+        return given["y"].name
+    names = given["left"].name, given["right"].name
+    return "y" if names == ("left", "right") else " to ".join(names)
+
+
+def _relative(weights: Floats) -> Floats | None:
+    return None if weights.min() == weights.max() else weights / weights.mean()
+
+
+def _codes(cluster: Column) -> Ints | None:
+    values = cluster.values.astype(str) if cluster.values.dtype.kind == "O" else cluster.values
+    labels, codes = np.unique(values, return_inverse=True)
+    if labels.size < 2:
+        raise ValueError(f"Every row is in one cluster of {cluster.name!r}. Leave cluster=… out.")
+    return None if labels.size == codes.size else codes
+
+
+def _no_step(name: str) -> float:
+    raise ValueError(f"The values of {name!r} do not show their step. Give it with step=….")

@@ -10,6 +10,7 @@ import numpy as np
 
 from cdcompare.data.columns import as_table
 from cdcompare.data.covariates import Covariate
+from cdcompare.data.status import fold_word
 from cdcompare.numerics.arrays import Bools, Floats
 from cdcompare.plumbing.spelling import suggest
 
@@ -52,6 +53,14 @@ class Schema:
         """The length of the bulk."""
         return self.bulk[1] - self.bulk[0]
 
+    def cause_number(self, cause: Any) -> int:
+        """Which of the causes has this status code. None is the event."""
+        words = [fold_word(code) for code in self.causes]
+        if cause is not None and fold_word(cause) not in words:
+            mend = f"Choose from {list(self.causes)}." if words else "Declare it with competing=…."
+            raise ValueError(f"The sample has no cause {cause!r}. {mend}")
+        return 0 if cause is None else words.index(fold_word(cause))
+
     def decode(self, design: Floats) -> Any:
         """Encoded rows, of shape (..., p), as None, one array, or a dict of arrays by name."""
         return decode(self.covariates, design)
@@ -60,6 +69,12 @@ class Schema:
 def decode(covariates: Sequence[Covariate], design: Floats) -> Any:
     columns = {c.name: c.decode(design[..., j]) for j, c in enumerate(covariates)}
     return columns if len(columns) > 1 else next(iter(columns.values()), None)
+
+
+def filled(covariates: Sequence[Covariate], design: Floats) -> Floats:
+    """Encoded rows with each gap filled by its covariate's median or commonest category."""
+    gaps = np.isnan(design)
+    return np.where(gaps, [c.typical for c in covariates], design) if gaps.any() else design
 
 
 def covariate_position(covariates: Sequence[Covariate], name: str) -> int:
@@ -110,9 +125,12 @@ def split_query(covariates: Sequence[Covariate], x: Any) -> list[Any]:
 
 
 def within_reach(covariates: Sequence[Covariate], design: Floats) -> Bools:
-    """Which encoded rows lie in or just outside the observed range of every covariate."""
+    """Which encoded rows lie in or just outside the observed range of every covariate.
+
+    A gap is within reach.
+    """
     near = np.ones(len(design), dtype=bool)
     for covariate, values in zip(covariates, design.T, strict=True):
         low, high = covariate.reach
-        near &= (values >= low) & (values <= high)
+        near &= ~((values < low) | (values > high))
     return near

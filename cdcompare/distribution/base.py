@@ -1,25 +1,35 @@
-"""The interface of a fitted conditional distribution, documented once."""
+"""The interface of a fitted conditional distribution, and of its draws."""
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from functools import partial
-from typing import Any, Literal, Protocol, get_args
+import copy
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from typing import Any, Protocol, Self
 
 import numpy as np
 
+from cdcompare.data.follow_up import FollowUp
 from cdcompare.data.sample import Sample
 from cdcompare.data.schema import split_query
-from cdcompare.distribution.bootstrap import percentile_band, refuse_oversized_bootstrap
+from cdcompare.distribution.bootstrap import (
+    percentile_band,
+    refuse_oversized_bootstrap,
+    resamples,
+    simultaneous_band,
+)
 from cdcompare.distribution.broadcasting import Formula, evaluate
-from cdcompare.distribution.regions import highest_density_intervals
+from cdcompare.distribution.ensemble import Ensemble, Fits
+from cdcompare.distribution.formulas import QUANTITIES, Formulas, Quantity
+from cdcompare.distribution.questions import Questions, check_quantile_levels
+from cdcompare.distribution.summaries import SUMMARIES, Question, Summary, area_under_survival
 from cdcompare.numerics.arrays import Floats
+from cdcompare.numerics.blocks import blocks
+from cdcompare.plumbing.limits import MAX_BOOTSTRAP_REPLICATES, refuse_above
 
-Quantity = Literal["pdf", "cdf", "sf", "hazard"]
-QUANTITIES: tuple[Quantity, ...] = get_args(Quantity)
-
-_NEGLIGIBLE_MASS = 1e-6
+# Posterior draws are cheap, and this many put a band's ends within 0.1 of a standard error.
+POSTERIOR_DRAWS = 1000
+_DRAWN_VALUES_AT_ONCE = 1 << 23
 
 
 class Fitter(Protocol):
@@ -28,19 +38,34 @@ class Fitter(Protocol):
     def fit(self, sample: Sample, /) -> FittedDistribution: ...
 
 
-class FittedDistribution(ABC):
+class FittedDistribution(Questions, Formulas):
     """The estimated law of Y given X = x.
 
     Arguments broadcast as in NumPy, and DataArrays keep their labels. `x` is left out if the sample
     had no covariate. With several, it is a table, a mapping, or an array of shape (..., p).
 
-    The fit speaks for y in [`start`, `horizon`]. Mass outside is reported by `mass_below` and
-    `mass_beyond`, and is never spread over the rest. What the data do not identify is NaN: any
-    value outside that range while mass remains there, and any value at an x far from the data.
+    The fit speaks for y in [`start`, `horizon`], and for less where `start_at` or `horizon_at` says
+    so. Mass outside is reported by `mass_below` and `mass_beyond`, and is never spread over the
+    rest. What the data do not identify is NaN: any value outside that range while mass remains
+    there, and any value at an x far from the data.
 
     A subclass gives `_pdf` and `_cdf`. These and the other underscored formulas take k encoded
     covariate rows, `x` of shape (k, p), and m values for each, `y` of shape (k, m). The values lie
     in [`start`, `horizon`] and are finite.
+
+    Parameters
+    ----------
+    data
+        The sample that was fitted.
+    estimator
+        What made the fit. The bootstrap refits it.
+    start, horizon
+        The range of y that the fit speaks for.
+
+    Attributes
+    ----------
+    schema
+        The names, levels and ranges of the sample. Predictions need nothing else of it.
     """
 
     def __init__(
@@ -57,44 +82,126 @@ class FittedDistribution(ABC):
         self.start = start
         self.horizon = horizon
 
-    def pdf(self, y: Any, x: Any = None) -> Any:
-        """The density π(x, y)."""
-        return self._evaluate(partial(self._value, "pdf"), y, x)
+    @cached_property
+    def follow_up(self) -> FollowUp:
+        """The values of x at which observation starts later or ends sooner than overall."""
+        return self.data.follow_up
 
-    def cdf(self, y: Any, x: Any = None) -> Any:
-        """P(Y ≤ y | x)."""
-        return self._evaluate(partial(self._value, "cdf"), y, x)
+    def horizon_at(self, x: Any = None) -> Any:
+        """The time past which the data say nothing about rows like x. It is at most `horizon`.
 
-    def sf(self, y: Any, x: Any = None) -> Any:
-        """The survival function P(Y > y | x)."""
-        return self._evaluate(partial(self._value, "sf"), y, x)
+        Parameters
+        ----------
+        x
+            Values of the covariates.
 
-    def hazard(self, y: Any, x: Any = None) -> Any:
-        """The density over the survival function; NaN where no mass is left."""
-        return self._evaluate(partial(self._value, "hazard"), y, x)
+        Returns
+        -------
+        ndarray or DataArray
+        """
+        return self._evaluate(lambda _, x: np.minimum(self._window(x)[1], self.horizon), 0.0, x)
 
-    def quantile(self, q: Any, x: Any = None) -> Any:
-        """The least y with cdf(y, x) ≥ q; NaN if that lies outside [`start`, `horizon`]."""
-        if np.any((np.asarray(q) < 0) | (np.asarray(q) > 1)):
-            raise ValueError("Quantile levels must lie between 0 and 1.")
-        return self._evaluate(self._quantile, q, x)
+    def start_at(self, x: Any = None) -> Any:
+        """The time before which rows like x were not observed. It is at least `start`.
 
-    def mean(self, x: Any = None) -> Any:
-        """E[Y | x]; NaN while mass lies outside [`start`, `horizon`]."""
-        return self._evaluate(lambda _, rows: self._mean(rows), np.zeros(()), x)
+        Where it is later, only the hazard and answers `given` a later time are identified.
+
+        Parameters
+        ----------
+        x
+            Values of the covariates.
+
+        Returns
+        -------
+        ndarray or DataArray
+        """
+        return self._evaluate(lambda _, x: np.maximum(self._window(x)[0], self.start), 0.0, x)
+
+    def extrapolated(self) -> Self:
+        """This fit, answering from `start` to `horizon` at every x on the word of its model.
+
+        Returns
+        -------
+        FittedDistribution
+        """
+        bold = copy.copy(self)
+        bold.follow_up = FollowUp()
+        return bold
 
     def mass_beyond(self, x: Any = None) -> Any:
-        """P(Y > horizon | x)."""
-        return self._evaluate(lambda _, rows: self._mass_beyond(rows), 0.0, x)
+        """P(Y > horizon_at(x) | x).
+
+        Parameters
+        ----------
+        x
+            Values of the covariates.
+
+        Returns
+        -------
+        ndarray or DataArray
+        """
+
+        def formula(_: Floats, x: Floats) -> Floats:
+            first, last = self._window(x)
+            if np.isinf(last).all() and np.isinf(first).all():
+                return self._mass_beyond(x)
+            survival = self._sf(self._clip(np.nan_to_num(last)), x)
+            mass = np.where(last < self.horizon, survival, self._mass_beyond(x))
+            return np.where(np.isnan(last) | np.isfinite(first), np.nan, mass)
+
+        return self._evaluate(formula, 0.0, x)
 
     def mass_below(self, x: Any = None) -> Any:
-        """P(Y < start | x)."""
+        """P(Y < start | x).
+
+        Parameters
+        ----------
+        x
+            Values of the covariates.
+
+        Returns
+        -------
+        ndarray or DataArray
+        """
         return self._evaluate(lambda _, rows: self._mass_below(rows), 0.0, x)
 
-    def sample(self, x: Any = None, *, size: int | tuple[int, ...] = (), rng: Any = None) -> Any:
-        """Random draws, of shape `size` followed by the shape of x.
+    def point_masses(self, x: Any = None) -> dict[float, Any]:
+        """The values that have a chance of their own, such as zeros, a cap or a favoured number.
 
-        A draw that falls outside [`start`, `horizon`] is NaN. `rng` is a seed or a Generator.
+        Parameters
+        ----------
+        x
+            Values of the covariates.
+
+        Returns
+        -------
+        dict
+            The chance of each such value, in the shape of x. A rounding grid is not listed.
+        """
+        typical = np.array([[covariate.typical for covariate in self.schema.covariates]])
+
+        def chance(j: int) -> Formula:
+            return lambda _, rows: self._point_masses(rows)[1][:, [j]]
+
+        values = self._point_masses(typical)[0].tolist()
+        return {value: self._evaluate(chance(j), 0.0, x) for j, value in enumerate(values)}
+
+    def sample(self, x: Any = None, *, size: int | tuple[int, ...] = (), rng: Any = None) -> Any:
+        """Random responses. One that falls where the data say nothing is NaN.
+
+        Parameters
+        ----------
+        x
+            Values of the covariates.
+        size
+            How many to draw for each x.
+        rng
+            A seed or a Generator.
+
+        Returns
+        -------
+        ndarray or DataArray
+            Of shape `size` followed by the shape of x.
         """
         template = self._evaluate(lambda zeros, _: zeros.copy(), 0.0, x)
         size = size if isinstance(size, tuple) else (size,)
@@ -108,34 +215,115 @@ class FittedDistribution(ABC):
     def hdr(self, level: float, x: Any = None) -> Any:
         """The highest-density region: the smallest set of y that holds `level` of the mass.
 
-        Returns (lower, upper) pairs, of shape (*x.shape, intervals, 2), padded with NaN. The region
-        is sought within [`start`, `horizon`], and is NaN if that holds less than `level`.
+        It is sought within [`start`, `horizon`], and is NaN if that holds less than `level`.
+
+        Parameters
+        ----------
+        level
+            The mass to hold.
+        x
+            Values of the covariates.
+
+        Returns
+        -------
+        ndarray or DataArray
+            (lower, upper) pairs, of shape (*x.shape, intervals, 2), padded with NaN.
         """
         check_level(level)
-        return evaluate(
-            lambda _, rows: self._regions(level, rows),
-            self.schema.covariates,
-            0.0,
-            x,
-            extra_dims=("interval", "bound"),
-            in_blocks=False,
-        )
+
+        def formula(_: Floats, x: Floats) -> Floats:
+            regions, (first, last) = self._regions(level, x), self._window(x)
+            unseen = (
+                np.isfinite(first) | np.isnan(last) | (regions[..., 1] > last[..., None]).any(-1)
+            )
+            return np.where(unseen[..., None, None], np.nan, regions)
+
+        return self._evaluate(formula, 0.0, x, extra_dims=("interval", "bound"), in_blocks=False)
+
+    def draws(self, count: int = 200, rng: Any = None) -> Draws:
+        """Draws of the whole fit: from its posterior if it has one, and else by the bootstrap.
+
+        Parameters
+        ----------
+        count
+            How many to draw.
+        rng
+            A seed or a Generator.
+
+        Returns
+        -------
+        Draws
+            A sequence of fits. Its own `sf`, `quantile` and so on answer for all of them at once.
+        """
+        if not isinstance(count, int | np.integer) or count < 1:
+            raise ValueError(f"The number of draws must be a whole number from 1, not {count!r}.")
+        refuse_above(MAX_BOOTSTRAP_REPLICATES, count, "draws", "Use fewer.")
+        return Draws(self, self._ensemble(count, np.random.default_rng(rng)))
 
     def interval(
         self,
-        quantity: Quantity,
-        y: Any,
+        quantity: Summary,
+        y: Any = None,
         x: Any = None,
         level: float = 0.95,
         *,
+        given: Any = None,
+        cause: Any = None,
+        simultaneous: bool = False,
         replicates: int = 200,
         seed: int = 0,
     ) -> tuple[Any, Any]:
-        """A pointwise band (lower, upper) for "pdf", "cdf", "sf" or "hazard".
+        """A band for any answer of the fit. `band_kind` says how it is made.
 
-        `band_kind` says how it is made. `replicates` and `seed` apply to the bootstrap.
+        Parameters
+        ----------
+        quantity
+            "pdf", "cdf", "sf", "hazard", "incidence", "quantile", "mean" or "rmst".
+        y
+            The first argument of that method: times, or levels. The mean has none.
+        x
+            Values of the covariates.
+        given
+            A time that is known to have been passed. The answer is then for Y > given.
+        cause
+            The cause, for "incidence".
+        simultaneous
+            Whether the band must hold at all the values of y at once, for each x.
+        level
+            The share of samples in which the band should hold the truth.
+        replicates, seed
+            The number of refits if the band is by the bootstrap, and the seed of any draws.
+
+        Returns
+        -------
+        lower, upper
+            The upper end of a quantile is infinite if it may lie past the horizon.
         """
-        return self.intervals([quantity], y, x, level, replicates=replicates, seed=seed)[quantity]
+        if quantity not in SUMMARIES:
+            raise ValueError(f"No band for {quantity!r}. Choose from {SUMMARIES}.")
+        if quantity == "mean":
+            y, x = 0.0, y if x is None and self.schema.covariates else x
+        elif y is None:
+            raise ValueError(f"A band for {quantity!r} needs the values at which to make it.")
+        if quantity in QUANTITIES and given is None and not simultaneous:
+            curve: Any = quantity
+            return self.intervals([curve], y, x, level, replicates=replicates, seed=seed)[curve]
+        check_level(level)
+        check_quantile_levels(y if quantity == "quantile" else 0)
+        ensemble = self._band_ensemble(replicates, seed)
+        question = Question(self, quantity, self.schema.cause_number(cause))
+        least = -np.inf if quantity in ("quantile", "mean", "rmst") else 0
+        most = 1 if quantity in ("cdf", "sf", "incidence") else np.inf
+
+        def formula(at: Floats, x: Floats, given: Floats | None = None) -> Floats:
+            band = simultaneous_band if simultaneous else percentile_band
+            ends = np.clip(
+                self._by_draws(question, ensemble, band, level, at, x, given), least, most
+            )
+            return _around(self._identified(question, at, x, given), ends)
+
+        ends = self._evaluate(formula, y, x, given, extra_dims=("bound",), in_blocks=False)
+        return ends[..., 0][()], ends[..., 1][()]
 
     def intervals(
         self,
@@ -147,7 +335,26 @@ class FittedDistribution(ABC):
         replicates: int = 200,
         seed: int = 0,
     ) -> dict[Quantity, tuple[Any, Any]]:
-        """`interval` for several quantities, which share one set of bootstrap refits."""
+        """Pointwise bands for several curves, which share one set of bootstrap refits.
+
+        Parameters
+        ----------
+        quantities
+            Any of "pdf", "cdf", "sf" and "hazard".
+        y
+            Values of the response.
+        x
+            Values of the covariates.
+        level
+            The share of samples in which the band should hold the truth.
+        replicates, seed
+            The number of refits if the band is by the bootstrap, and the seed of any draws.
+
+        Returns
+        -------
+        dict
+            (lower, upper) by quantity.
+        """
         check_level(level)
         if unknown := [name for name in quantities if name not in QUANTITIES]:
             raise ValueError(f"No band for {unknown[0]!r}. Choose from {QUANTITIES}.")
@@ -157,25 +364,51 @@ class FittedDistribution(ABC):
             refuse_oversized_bootstrap(replicates, len(resampled) * _broadcast_size(parts))
 
         def formula(y: Floats, x: Floats) -> Floats:
-            bands = self._bootstrap(resampled, y, x, level, replicates, seed) if resampled else {}
-            stacked = [
-                bands[name] if name in bands else self._formula_band(name, y, x, level)
-                for name in quantities
-            ]
-            return np.stack(stacked, axis=2)
+            bands = self._bands(quantities, y, x, level, replicates, seed)
+            first, last = self._window(x)
+            for name in quantities if np.isfinite(first).any() or not np.isinf(last).all() else ():
+                bands[name][Question(self, name).unobserved(y, y, x, None, first, last)] = np.nan
+            return np.stack([bands[name] for name in quantities], axis=2)
 
-        extra = ("quantity", "bound")
-        ends = evaluate(formula, self.schema.covariates, y, x, extra, in_blocks=not resampled)
+        ends = self._evaluate(
+            formula, y, x, extra_dims=("quantity", "bound"), in_blocks=not resampled
+        )
         return {
             name: (ends[..., j, 0][()], ends[..., j, 1][()]) for j, name in enumerate(quantities)
         }
 
     def band_kind(self, quantity: Quantity) -> str:
-        """How `interval` makes this band: "bootstrap", "analytic" or "credible"."""
+        """How `interval` makes the band of a curve.
+
+        Parameters
+        ----------
+        quantity
+            "pdf", "cdf", "sf" or "hazard".
+
+        Returns
+        -------
+        str
+            "bootstrap", "analytic" or "credible".
+        """
         return "bootstrap"
 
+    @property
+    def has_posterior(self) -> bool:
+        """Whether `draws` come from a posterior or a sampling law, with no refit."""
+        return type(self)._ensemble is not FittedDistribution._ensemble
+
+    @property
+    def interactions(self) -> list[tuple[str, ...]]:
+        """The names of the covariates in each interaction that the method found or was given."""
+        return []
+
     def facts(self) -> dict[str, float | str]:
-        """What the method chose from the data, such as its dimensions or bandwidths."""
+        """What the method chose from the data, such as its dimensions or bandwidths.
+
+        Returns
+        -------
+        dict
+        """
         return {}
 
     def __repr__(self) -> str:
@@ -183,36 +416,6 @@ class FittedDistribution(ABC):
         listed = [f"{k}={v!r}" if isinstance(v, str) else f"{k}={v:.4g}" for k, v in facts.items()]
         method = type(self if self.estimator is None else self.estimator).__name__
         return f"<{method} fitted to {self.data!r}{': ' if listed else ''}{', '.join(listed)}>"
-
-    @abstractmethod
-    def _pdf(self, y: Floats, x: Floats) -> Floats: ...
-
-    @abstractmethod
-    def _cdf(self, y: Floats, x: Floats) -> Floats: ...
-
-    def _sf(self, y: Floats, x: Floats) -> Floats:
-        return 1 - self._cdf(y, x)
-
-    def _hazard(self, y: Floats, x: Floats) -> Floats:
-        survival = self._sf(y, x)
-        return self._pdf(y, x) / np.where(survival > 0, survival, np.nan)
-
-    def _quantile(self, q: Floats, x: Floats) -> Floats:
-        # Bisecting on an asinh scale reaches far into the tails, and keeps precision in the bulk.
-        centre, scale = np.mean(self.schema.bulk), self.schema.span
-        ends = np.clip(np.arcsinh((np.array([self.start, self.horizon]) - centre) / scale), -30, 30)
-        low, high = np.full(q.shape, ends[0]), np.full(q.shape, ends[1])
-
-        def response(position: Floats) -> Floats:
-            y: Floats = centre + scale * np.sinh(position)
-            return np.clip(y, self.start, self.horizon)
-
-        for _ in range(55):
-            middle = (low + high) / 2
-            reached = self._cdf(response(middle), x) >= q
-            low, high = np.where(reached, low, middle), np.where(reached, middle, high)
-        known = (q >= self._mass_below(x) - 1e-12) & (q <= 1 - self._mass_beyond(x) + 1e-12)
-        return np.where(known, response(high), np.nan)
 
     def _band(self, quantity: Quantity, y: Floats, x: Floats, level: float) -> Floats:
         """The (k, m, 2) ends of a band whose `band_kind` is not "bootstrap"."""
@@ -224,47 +427,102 @@ class FittedDistribution(ABC):
             raise ValueError("This fit has no estimator to refit, so it has no bootstrap band.")
         return self.estimator.fit(resample)
 
-    def _knots(self, x: Floats) -> Floats:
-        """For each row, increasing values of y between which the density is close to linear."""
-        share = np.clip((1 - np.cos(np.linspace(0, np.pi, 513))) / 2, 1e-9, 1 - 1e-9)
-        below = self._mass_below(x)
-        return self._quantile(below + share * (1 - below - self._mass_beyond(x)), x)
+    def _ensemble(self, count: int, rng: np.random.Generator) -> Ensemble:
+        """Draws of the fit. A fit with a posterior overrides this."""
+        return Fits([self._refit(resample) for resample in resamples(self.data, count, rng)])
 
-    def _evaluate(self, formula: Formula, values: Any, x: Any) -> Any:
-        return evaluate(formula, self.schema.covariates, values, x)
+    def _window(self, x: Floats) -> tuple[Floats, Floats]:
+        """Columns of the times between which rows like x were observed; infinite if as overall.
 
-    def _mass_below(self, x: Floats) -> Floats:
-        ends = np.full((len(x), 1), self.start)
-        return self._cdf(ends, x) if np.isfinite(self.start) else np.zeros_like(ends)
+        The second is NaN for a row of which the fit can say nothing.
+        """
+        first, last = self.follow_up.at(x)
+        return first, np.where(self._answers(x), last, np.nan)
 
-    def _mass_beyond(self, x: Floats) -> Floats:
-        ends = np.full((len(x), 1), self.horizon)
-        return self._sf(ends, x) if np.isfinite(self.horizon) else np.zeros_like(ends)
+    def _answers(self, x: Floats) -> Any:
+        """A column of flags for the rows within reach at which the method can be trusted."""
+        return True
 
-    def _value(self, quantity: Quantity, y: Floats, x: Floats) -> Floats:
-        """A quantity at any y: its formula within the identified range, and the rule outside."""
-        formula: Formula = getattr(self, f"_{quantity}")
-        return self._rule_outside(quantity, formula(self._clip(y), x), y, x)
+    def _evaluate(
+        self, formula: Callable[..., Floats], values: Any, x: Any, given: Any = None, **options: Any
+    ) -> Any:
+        count = len(self.schema.covariates)
 
-    def _formula_band(self, quantity: Quantity, y: Floats, x: Floats, level: float) -> Floats:
-        ends = np.moveaxis(self._band(quantity, self._clip(y), x, level), -1, 0)
-        return np.moveaxis(self._rule_outside(quantity, ends, y, x), 0, -1)
+        def on_rows(values: Floats, design: Floats) -> Floats:
+            times = () if given is None else (design[:, count:],)
+            return formula(values, self._rows(design[:, :count]), *times)
 
-    def _clip(self, y: Floats) -> Floats:
-        far = 1e30 * np.abs(self.schema.bulk).max()
-        return np.clip(y, max(self.start, -far), min(self.horizon, far))
+        return evaluate(on_rows, self.schema.covariates, values, x, given=given, **options)
 
-    def _rule_outside(self, quantity: Quantity, values: Floats, y: Floats, x: Floats) -> Floats:
-        if (early := y < self.start).any():
-            known = np.where(
-                self._mass_below(x) > _NEGLIGIBLE_MASS, np.nan, float(quantity == "sf")
-            )
-            values = np.where(early, known, values)
-        if (late := y > self.horizon).any():
-            limit = {"pdf": 0.0, "cdf": 1.0, "sf": 0.0, "hazard": np.nan}[quantity]
-            known = np.where(self._mass_beyond(x) > _NEGLIGIBLE_MASS, np.nan, limit)
-            values = np.where(late, known, values)
-        return values
+    def _answer(
+        self, summary: Summary, at: Any, x: Any, given: Any = None, cause: Any = None
+    ) -> Any:
+        question = Question(self, summary, self.schema.cause_number(cause))
+        return self._evaluate(lambda *rows: self._identified(question, *rows), at, x, given)
+
+    def _identified(
+        self, question: Question, at: Floats, x: Floats, given: Floats | None = None
+    ) -> Floats:
+        """The estimate, with NaN wherever the data cannot know it."""
+        values, (first, last) = question.estimate(at, x, given), self._window(x)
+        if np.isinf(first).all() and np.isinf(last).all():
+            return values
+        return np.where(question.unobserved(at, values, x, given, first, last), np.nan, values)
+
+    def _band_ensemble(self, replicates: int, seed: int) -> Ensemble:
+        if not self.has_posterior:
+            refuse_oversized_bootstrap(replicates, values=1)
+        count = POSTERIOR_DRAWS if self.has_posterior else replicates
+        return self._ensemble(count, np.random.default_rng(seed))
+
+    def _by_draws(
+        self,
+        question: Question,
+        ensemble: Ensemble,
+        band: Callable[[Floats, float], Floats],
+        level: float,
+        at: Floats,
+        x: Floats,
+        given: Floats | None = None,
+    ) -> Floats:
+        ends = []
+        for rows in blocks(len(x), max(_DRAWN_VALUES_AT_ONCE // (len(ensemble) * at.shape[1]), 1)):
+            passed = None if given is None else given[rows]
+            ends.append(band(question.draws(ensemble, at[rows], x[rows], passed), level))
+        return np.concatenate(ends)
+
+    def _bands(
+        self,
+        quantities: Sequence[Quantity],
+        y: Floats,
+        x: Floats,
+        level: float,
+        replicates: int,
+        seed: int,
+    ) -> dict[Quantity, Floats]:
+        """The (k, m, 2) pointwise bands, at any y."""
+        resampled = [name for name in quantities if self.band_kind(name) == "bootstrap"]
+        bands = self._bootstrap(resampled, y, x, level, replicates, seed) if resampled else {}
+        for name in (name for name in quantities if name not in bands):
+            ends = np.moveaxis(self._band(name, self._clip(y), x, level), -1, 0)
+            bands[name] = np.moveaxis(self._rule_outside(name, ends, y, x), 0, -1)
+        return bands
+
+    def _drawn_bands(
+        self,
+        quantities: Sequence[Quantity],
+        y: Floats,
+        x: Floats,
+        level: float,
+        replicates: int,
+        seed: int,
+    ) -> dict[Quantity, Floats]:
+        """`_bands` from the fit's draws, for a fit that has no formula for them."""
+        ensemble, bands = self._band_ensemble(replicates, seed), {}
+        for name in quantities:
+            ends = self._by_draws(Question(self, name), ensemble, percentile_band, level, y, x)
+            bands[name] = _around(self._value(name, y, x), ends)
+        return bands
 
     def _bootstrap(
         self,
@@ -275,47 +533,107 @@ class FittedDistribution(ABC):
         replicates: int,
         seed: int,
     ) -> dict[Quantity, Floats]:
-        def statistic(resample: Sample) -> Floats:
-            refit = self._refit(resample)
-            return np.stack([refit._value(name, y, x) for name in quantities])
-
-        bands = percentile_band(statistic, self.data, level, replicates, seed)
+        # One refit at a time, since a refit may be as large as the sample.
+        refits = map(self._refit, resamples(self.data, replicates, np.random.default_rng(seed)))
+        values = [[fit._value(name, y, fit._rows(x)) for name in quantities] for fit in refits]
+        bands = percentile_band(np.array(values), level)
         for name, band in zip(quantities, bands, strict=True):
             band[np.isnan(self._value(name, y, x))] = np.nan
         return dict(zip(quantities, bands, strict=True))
 
-    def _cells(self, x: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-        """Knots, the density just inside both ends of each cell, and each cell's mass."""
-        knots = self._knots(x)
-        inset = 1e-6 * np.diff(knots)
-        left, right = self._pdf(knots[:, :-1] + inset, x), self._pdf(knots[:, 1:] - inset, x)
-        return knots, left, right, np.diff(self._cdf(knots, x))
+
+class Draws(Questions):
+    """Draws of a fit. Each answer has the draws on a new first axis, and `draws[i]` is one fit.
+
+    Attributes
+    ----------
+    kind
+        "posterior" or "bootstrap".
+    """
+
+    def __init__(self, fit: FittedDistribution, ensemble: Ensemble) -> None:
+        self.fit, self._ensemble = fit, ensemble
+        self.kind = "posterior" if fit.has_posterior else "bootstrap"
+
+    def __len__(self) -> int:
+        return len(self._ensemble)
+
+    def __getitem__(self, index: int | slice) -> Any:
+        if isinstance(index, slice):
+            return Draws(self.fit, self._ensemble.take(index))
+        first = range(len(self))[index]
+        return _Draw(self.fit, self._ensemble.take(slice(first, first + 1)))
+
+    def __iter__(self) -> Iterator[FittedDistribution]:
+        return (self[index] for index in range(len(self)))
+
+    def __repr__(self) -> str:
+        return f"<{len(self):,} {self.kind} draws of {self.fit!r}>"
+
+    def _answer(
+        self, summary: Summary, at: Any, x: Any, given: Any = None, cause: Any = None
+    ) -> Any:
+        fit = self.fit
+        question = Question(fit, summary, fit.schema.cause_number(cause))
+
+        def formula(at: Floats, x: Floats, given: Floats | None = None) -> Floats:
+            unknown = np.isnan(fit._identified(question, at, x, given))
+            values = np.where(unknown, np.nan, question.draws(self._ensemble, at, x, given))
+            return np.moveaxis(values, 0, -1)
+
+        values = fit._evaluate(formula, at, x, given, extra_dims=("draw",))
+        return (
+            values.transpose("draw", ...) if hasattr(values, "dims") else np.moveaxis(values, -1, 0)
+        )
+
+
+class _Draw(FittedDistribution):
+    """One draw as a fit of its own."""
+
+    _takes_gaps = True
+
+    def __init__(self, fit: FittedDistribution, one: Ensemble) -> None:
+        self.schema, self.start, self.horizon = fit.schema, fit.start, fit.horizon
+        self.estimator, self.follow_up, self._fit, self._one = None, fit.follow_up, fit, one
+
+    def __repr__(self) -> str:
+        return f"<a draw of {self._fit!r}>"
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "data":
+            return self._fit.data
+        raise AttributeError(name)
+
+    def _pdf(self, y: Floats, x: Floats) -> Floats:
+        return np.asarray(self._one.pdf(y, self._fit._rows(x))[0])
+
+    def _sf(self, y: Floats, x: Floats) -> Floats:
+        return np.asarray(self._one.sf(y, self._fit._rows(x))[0])
+
+    def _cdf(self, y: Floats, x: Floats) -> Floats:
+        return 1 - self._sf(y, x)
+
+    def _incidence(self, y: Floats, x: Floats, cause: int) -> Floats:
+        return np.asarray(self._one.incidence(y, self._fit._rows(x), cause)[0])
+
+    def _mass_below(self, x: Floats) -> Floats:
+        return self._fit._mass_below(self._fit._rows(x))
+
+    def _knots(self, x: Floats) -> Floats:
+        return self._fit._knots(self._fit._rows(x))
 
     def _mean(self, x: Floats) -> Floats:
-        means = []
-        for rows in np.array_split(x, len(x) // 256 + 1):
-            knots, left, right, masses = self._cells(rows)
-            tilt = (right - left) / np.maximum(right + left, 1e-300)
-            centres = knots[:, :-1] + np.diff(knots) * (1 / 2 + tilt / 6)
-            means.append((centres * masses).sum(axis=1, keepdims=True))
-        outside = self._mass_below(x) + self._mass_beyond(x)
-        return np.where(outside > _NEGLIGIBLE_MASS, np.nan, np.concatenate(means))
-
-    def _regions(self, level: float, x: Floats) -> Floats:
-        regions = [
-            highest_density_intervals(knots, left, right, masses, level)
-            for rows in np.array_split(x, len(x) // 256 + 1)
-            for knots, left, right, masses in zip(*self._cells(rows), strict=True)
-        ]
-        padded = np.full((len(x), 1, max(1, *map(len, regions)), 2), np.nan)
-        for row, region in zip(padded, regions, strict=True):
-            row[0, : len(region)] = region
-        return padded
+        return area_under_survival(self, x)
 
 
 def check_level(level: float) -> None:
     if not 0 < level < 1:
         raise ValueError(f"level must lie strictly between 0 and 1, such as 0.95, not {level}.")
+
+
+def _around(estimate: Floats, ends: Floats) -> Floats:
+    """The (k, m, 2) ends, made to hold the estimate, and NaN where it is."""
+    return np.stack([np.minimum(ends[..., 0], estimate), np.maximum(ends[..., 1], estimate)], -1)
 
 
 def _broadcast_size(parts: Sequence[Any]) -> int:

@@ -21,19 +21,22 @@ def evaluate(
     x: Any,
     extra_dims: Sequence[str] = (),
     in_blocks: bool = True,
+    given: Any = None,
 ) -> Any:
     """Apply `formula(values (k, m), design (k, p)) -> (k, m, *extra)`, keeping shapes and labels.
 
     The result is NaN where the value is NaN or x is out of reach, and the formula sees neither.
+    Times `given` broadcast as a covariate does, and are the last column of the formula's design.
     """
 
     def on_arrays(values: Any, *columns: Any) -> Floats:
-        encoded = [c.encode(column) for c, column in zip(covariates, columns, strict=True)]
+        encoded = [c.encode(column) for c, column in zip(covariates, columns, strict=False)]
+        encoded += [np.asarray(column, dtype=float) for column in columns[len(covariates) :]]
         values = np.asarray(values, dtype=float)
         grouped, design, restore = _group_by_covariate_row(values, encoded)
-        near = within_reach(covariates, design)
+        near = within_reach(covariates, design[:, : len(covariates)])
         if not near.all():
-            design[~near] = [covariate.low for covariate in covariates]
+            design[~near, : len(covariates)] = [covariate.low for covariate in covariates]
         gaps = np.isnan(grouped)
         if gaps.any():
             grouped = np.where(gaps, 0.0, grouped)
@@ -46,7 +49,7 @@ def evaluate(
         result[gaps | ~near[:, None]] = np.nan
         return restore(result)
 
-    parts = [values, *split_query(covariates, x)]
+    parts = [values, *split_query(covariates, x), *([] if given is None else [given])]
     if not any(hasattr(part, "dims") for part in parts):
         return on_arrays(*parts)[()]
     import xarray as xr

@@ -1,19 +1,44 @@
 """Highest-density regions of densities that are linear on each cell of a grid."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from cdcompare.numerics.arrays import Floats
 
 _SLIVER = 0.005
+_NONE = np.empty(0)
+
+
+class Cells(NamedTuple):
+    """Knots, the smooth density just inside both ends of each cell, and each cell's mass."""
+
+    knots: Floats
+    left: Floats
+    right: Floats
+    masses: Floats
 
 
 def highest_density_intervals(
-    knots: Floats, left: Floats, right: Floats, masses: Floats, level: float
+    cells: Cells, level: float, points: Floats = _NONE, jumps: Floats = _NONE
 ) -> Floats:
     """The (intervals, 2) ends of the smallest set that holds `level`; none if too little mass.
 
-    `left` and `right` are the density at the two ends of each cell, and `masses` the cells' masses.
+    The point masses, of size `jumps` at `points`, have no width and so come first.
     """
+    order = np.argsort(-jumps)
+    points = points[order][np.cumsum(jumps[order]) - jumps[order] < level]
+    rest = level - jumps.sum()
+    smooth = _smooth_intervals(cells, rest) if rest > 0 else np.empty((0, 2))
+    if not points.size or (rest > 0 and not smooth.size):
+        return smooth
+    inside = ((smooth[:, :1] <= points) & (points <= smooth[:, 1:])).any(axis=0)
+    intervals = np.vstack([smooth, np.repeat(points[~inside, None], 2, axis=1)])
+    return intervals[np.argsort(intervals[:, 0])]
+
+
+def _smooth_intervals(cells: Cells, level: float) -> Floats:
+    knots, left, right, masses = cells
     if masses.sum() < level:
         return np.empty((0, 2))
     top, drop = np.maximum(left, right), np.maximum(np.abs(left - right), 1e-300)

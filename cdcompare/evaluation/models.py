@@ -6,12 +6,13 @@ from dataclasses import dataclass, fields, is_dataclass
 from functools import partial
 from typing import Any, TypeAlias
 
+from cdcompare.composite.method import Method
 from cdcompare.data.columns import as_list
 from cdcompare.data.sample import Sample
 from cdcompare.distribution import FittedDistribution
 from cdcompare.evaluation.registry import estimator
 from cdcompare.evaluation.user_fits import accepts, as_fitted
-from cdcompare.protocol import Estimator
+from cdcompare.protocol import Capabilities, Estimator
 
 # A name, an estimator, a class, a function or a fit; or several, in a list or by label.
 Models: TypeAlias = Any
@@ -20,12 +21,25 @@ OWN_PACKAGES = ("cdcompare", "cdcompare_baselines")
 
 
 @dataclass(frozen=True, repr=False)
-class UserMethod:
-    """A function of a sample, or an object with `fit(sample)`, as an Estimator."""
+class UserMethod(Method):
+    """A function of a sample, or an object with `fit(sample)`, as an Estimator.
+
+    Unless it has `capabilities` of its own, it is trusted with censoring and entry times only.
+    """
 
     method: Any
 
-    def fit(self, sample: Sample, /) -> FittedDistribution:
+    _needs_continuous = False
+
+    @property
+    def _name(self) -> str:
+        return _label(self.method)
+
+    @property
+    def capabilities(self) -> Capabilities:
+        return getattr(self.method, "capabilities", Capabilities(entry=True, min_rows=2))
+
+    def _fit(self, sample: Sample) -> FittedDistribution:
         if not hasattr(self.method, "fit"):
             return as_fitted(self.method(sample), sample, self)
         # Many classes keep the fit on `self`, so each fit gets a copy of its own.

@@ -67,6 +67,8 @@ class Mixture(FittedDistribution):
         Their weights, which sum to 1.
     """
 
+    _takes_gaps = True
+
     def __init__(
         self,
         data: Sample,

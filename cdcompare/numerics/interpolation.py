@@ -1,4 +1,4 @@
-"""Tables on an even grid of [0, 1]."""
+"""Reading tables between their points."""
 
 import numpy as np
 
@@ -20,3 +20,15 @@ def interpolate(table: Floats, t: Floats) -> Floats:
     values *= share.reshape(share.shape + (1,) * (table.ndim - 1))
     values += table.take(cell, axis=0)
     return values
+
+
+def search_rows(table: Floats, values: Floats) -> Ints:
+    """`np.searchsorted` along the last axis of an increasing `table`. Other axes broadcast."""
+    shape = np.broadcast_shapes(table.shape[:-1], values.shape[:-1])
+    table = np.broadcast_to(table, (*shape, table.shape[-1]))
+    found, count = np.zeros((*shape, values.shape[-1]), dtype=np.intp), table.shape[-1] + 1
+    while count > 1:
+        half = count // 2
+        found += half * (np.take_along_axis(table, found + half - 1, axis=-1) < values)
+        count -= half
+    return found

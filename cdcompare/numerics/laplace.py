@@ -20,6 +20,8 @@ from cdcompare.numerics.arrays import Floats
 _SCORING_STEPS = 2
 _NEGLIGIBLE_EDF = 1e-3
 _MOST_NEWTON_STEPS = 40
+# A term that was shrunk away may still be there, too small to detect.
+_HIDDEN_EDF = 0.02
 
 # Coefficients -> the log-likelihood, and a function for its gradient and information.
 Likelihood = Callable[[Floats], tuple[float, Callable[[], tuple[Floats, Floats]]]]
@@ -81,6 +83,13 @@ class Posterior:
     edf: Floats
     hyperparameters: dict[Hashable, float]
     log_evidence: float
+
+    def root(self) -> Floats:
+        """R such that R·Rᵀ is the covariance, in which no term is certain to be absent."""
+        hidden = _HIDDEN_EDF / np.maximum(np.diag(self.information), 1)
+        scale = np.sqrt(self.prior_variance + hidden)
+        root: Floats = scale[:, None] * _inverse_factor(self.information, scale).T
+        return root
 
 
 def maximise_evidence(
@@ -188,13 +197,17 @@ def covariance(information: Floats, prior_variance: Floats) -> Floats:
 
 def _invert(information: Floats, scale: Floats) -> tuple[Floats, float]:
     """The inverse and the log determinant of I + S·information·S, where S = diag(scale)."""
+    root = _inverse_factor(information, scale)
+    return root.T @ root, -2 * float(np.log(np.diag(root)).sum())
+
+
+def _inverse_factor(information: Floats, scale: Floats) -> Floats:
     matrix = information * scale * scale[:, None]
     # The relative ridge outweighs rounding error, however large the information is.
     matrix.flat[:: len(matrix) + 1] = 1 + np.diag(matrix) * (1 + 1e-11)
     factor, _ = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)
-    log_determinant = 2 * float(np.log(np.diag(factor)).sum())
-    root, _ = lapack.dtrtri(factor, lower=True, overwrite_c=True)
-    return root.T @ root, log_determinant
+    root: Floats = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
+    return root
 
 
 def _evidence_slope(features: Floats, inverse: Floats, whitened: Floats) -> tuple[Floats, Floats]:

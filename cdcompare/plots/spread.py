@@ -9,7 +9,7 @@ from matplotlib.collections import PolyCollection
 from matplotlib.colors import to_rgb
 
 from cdcompare.data.sample import Sample
-from cdcompare.distribution.regions import highest_density_intervals
+from cdcompare.distribution.regions import Cells, highest_density_intervals
 from cdcompare.numerics.arrays import Floats
 from cdcompare.plots import grid
 from cdcompare.plots.rows import mark_rows
@@ -36,7 +36,7 @@ def regions(
         boxes = [
             [(left, low), (left + width, low), (left + width, high), (left, high)]
             for left, width, row, mass in zip(lefts, widths, density, masses, strict=True)
-            for low, high in highest_density_intervals(y, row[:-1], row[1:], mass, level)
+            for low, high in highest_density_intervals(Cells(y, row[:-1], row[1:], mass), level)
         ]
         if boxes:
             tint = 1 - depth * (1 - np.array(to_rgb(model_colour(label))))

@@ -1,7 +1,8 @@
 """The largest inputs accepted. Each is checked before anything is allocated."""
 
-MAX_COVARIATES = 50
-MAX_LEVELS = 50
+MAX_COVARIATES = 5000
+MAX_LEVELS = 1000
+MAX_COUNTED_ROWS = 50_000_000
 MAX_DIMENSION = 4096
 MAX_GRID_CELLS = 10_000_000
 MAX_BOOTSTRAP_REPLICATES = 10_000

@@ -12,11 +12,10 @@ from cdcompare.evaluation.metadata import read_settings
 from cdcompare.numerics.arrays import Floats
 from cdcompare.plots import grid
 from cdcompare.plots.style import number
-from cdcompare.plumbing.limits import MAX_LEVELS
 from cdcompare.report.analysis import Analysis
 from cdcompare.report.summary import Table, percent
 
-_FEW_VALUES = 4
+_FEW_VALUES, _MOST_LISTED = 4, 50
 _SHARES = {"10%": 0.1, "25%": 0.25, "median": 0.5, "75%": 0.75, "90%": 0.9}
 
 
@@ -51,7 +50,9 @@ def tables(analysis: Analysis) -> list[tuple[Table, str]]:
     data, label = analysis.data, analysis.featured
     fit, times = analysis.fits[label], _round_times(analysis)
     bands = read_settings(analysis.estimates)["bands"]
-    result = compare(data, {label: fit}, _values(data, MAX_LEVELS), times, **bands).sel(model=label)
+    result = compare(data, {label: fit}, _values(data, _MOST_LISTED), times, **bands).sel(
+        model=label
+    )
     by = f"by {label}{held(result)}"
     quantiles = Table(["", *_SHARES], [])
     survival = Table(["", *(f"past {number(time, 6)}" for time in times)], [])

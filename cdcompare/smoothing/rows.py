@@ -9,9 +9,6 @@ import numpy as np
 from cdcompare.data.covariates import Covariate
 from cdcompare.data.sample import Sample
 from cdcompare.numerics.arrays import Bools, Floats, Ints
-from cdcompare.numerics.blocks import blocks
-
-_GOLDEN = (np.sqrt(5) - 1) / 2
 
 
 @dataclass(frozen=True)
@@ -48,7 +45,7 @@ class Rows:
     @classmethod
     def of(cls, sample: Sample) -> Rows:
         (low, high), step = sample.bulk, sample.step
-        index = np.argsort(np.concatenate([_sort_key(sample, part) for part in blocks(sample.n)]))
+        index = sample.value_order()
         y = sample.y.take(index)
         outlying = np.count_nonzero(y < low)
         index, y = index[outlying:], y[outlying:]
@@ -59,13 +56,7 @@ class Rows:
             entry = np.maximum(sample.risk_start[index], lower)
             lower = float(entry.min())
         np.minimum(y, high, out=y)
-        for part in blocks(y.size) if step else ():
-            share = np.arange(*part.indices(y.size)) * _GOLDEN + 0.5
-            share -= np.floor(share)
-            cell_start, cell_end = np.maximum(y[part] - step / 2, lower), y[part] + step / 2
-            y[part] = cell_end - event[part] * (1 - share) * (cell_end - cell_start)
-        if entry is not None:
-            entry = np.minimum(np.where(entry > lower, entry + step / 2, lower), y)
+        entry = None if entry is None else np.minimum(entry, y)
         design = sample.design.T.take(index, axis=1).T
         return cls(
             y, event, design, entry, index, sample.covariates, lower, outlying / sample.n, step
@@ -90,17 +81,3 @@ class Rows:
             -(-len(self) // most), max(int(np.count_nonzero(self.event)) // (most // 8), 1)
         )
         return self[stride // 2 :: stride]
-
-
-def _sort_key(sample: Sample, part: slice) -> Floats:
-    """Orders by y, and breaks ties by the other columns at the cost of a single sort."""
-    low, high = sample.bulk
-    key: Floats = np.clip((sample.y[part] - low) / (high - low), -1, 2)
-    tie_break: Floats = 2.0 * ~sample.event[part]
-    for j, (covariate, values) in enumerate(zip(sample.covariates, sample.design.T, strict=True)):
-        span = (covariate.high - covariate.low) or 1.0
-        tie_break += (values[part] - covariate.low) * (_GOLDEN ** (j + 2) / span)
-    if sample.entry is not None:
-        tie_break += (sample.entry[part] - low) / (high - low) / np.pi
-    # Within a fraction of the rounding step, the order of different times means nothing.
-    return key + max(1e-8, sample.step / (high - low) / (9 * np.pi)) * tie_break

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cdcompare.composite.method import Method
 from cdcompare.data.sample import Sample
 from cdcompare.numerics.arrays import Floats
-from cdcompare.protocol import Capabilities, usable_rows
+from cdcompare.protocol import Capabilities
 from cdcompare.smoothing.choice import PILOT_ROWS, candidate_frames
 from cdcompare.smoothing.frame import Frame
 from cdcompare.smoothing.mixture import frame_weights
@@ -22,7 +23,7 @@ _SIMPLE_EDF = 6
 
 
 @dataclass(frozen=True)
-class SplineHazard:
+class SplineHazard(Method):
     """A penalised-likelihood model of the conditional hazard, with nothing to set.
 
     The log-hazard is that of a standard law plus smooth corrections, in coordinates chosen from the
@@ -30,10 +31,10 @@ class SplineHazard:
     covariates, numeric or categorical, and delayed entry. Censoring may depend on the covariates.
     """
 
+    _name = "spline_hazard"
     capabilities = Capabilities(entry=True)
 
-    def fit(self, sample: Sample, /) -> SplineHazardFit:
-        sample = usable_rows(sample, "spline_hazard", self.capabilities)
+    def _fit(self, sample: Sample) -> SplineHazardFit:
         rows = Rows.of(sample)
         pilot = rows.thinned(PILOT_ROWS)
         frames = _one_placement_for_each_scale(candidate_frames(rows))

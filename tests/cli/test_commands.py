@@ -110,8 +110,8 @@ def test_bad_input_gets_one_line_and_writes_nothing(run, cohort, words, message)
     assert [path.name for path in Path().iterdir()] == ["cohort.csv"]
 
 
-def test_gaps_are_refused_until_dropped(run, cohort, no_pictures):
-    cohort.assign(age=cohort.age.mask(cohort.index < 3)).to_csv("cohort.csv", index=False)
+def test_gaps_in_the_response_are_refused_until_dropped(run, cohort, no_pictures):
+    cohort.assign(days=cohort.days.mask(cohort.index < 3)).to_csv("cohort.csv", index=False)
     assert "--dropna." in run(f"{QUICK} --x age").err
     assert re.search(r"147 +\(3 incomplete dropped", run(f"{QUICK} --x age --dropna").out)
 

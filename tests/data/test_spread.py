@@ -8,8 +8,8 @@ from cdcompare.data.spread import bulk_range, rounding_step
 BULK = np.linspace(1, 2, 200)
 
 
-@pytest.mark.parametrize("outlying", [[99999], [-99999], [-500, 999, 99999], [999] * 15])
-def test_outlying_values_and_codes_are_left_out(outlying):
+@pytest.mark.parametrize("outlying", [[99999], [-99999], [-500, 999, 99999], [999] * 4])
+def test_outlying_values_are_left_out(outlying):
     assert bulk_range(np.append(BULK, outlying)) == (1, 2)
 
 
@@ -19,9 +19,11 @@ def test_outlying_values_and_codes_are_left_out(outlying):
         np.geomspace(1, 1e4, 500),
         np.append(BULK, np.linspace(100, 101, 15)),
         np.append(np.zeros(99), 1),
+        np.append(BULK, [50] * 15),
+        np.append(np.exp(np.linspace(0, 2.5, 200) ** 2), 3000),
         np.array([1.0, 2, 1e6]),
     ],
-    ids=["long tail", "far mode", "rare flag", "too few to tell"],
+    ids=["long tail", "far mode", "rare flag", "far group", "power law", "too few to tell"],
 )
 def test_what_only_looks_outlying_is_kept(values):
     assert bulk_range(values) == (values.min(), values.max())

@@ -89,7 +89,7 @@ def test_limits_hold_where_no_mass_is_outside(kind):
     fit, y = kind(DATA, gamma, start=0.0), [-np.inf, -1, 1e9, np.inf, np.nan]
     assert_allclose(fit.cdf(y, 0.5), [0, 0, 1, 1, np.nan], atol=1e-9)
     assert_allclose(fit.pdf(y, 0.5), [0, 0, 0, 0, np.nan], atol=1e-9)
-    assert np.isnan(fit.pdf(2, [0.5, 1.1, 50, np.nan])).tolist() == [0, 0, 1, 1]
+    assert np.isnan(fit.pdf(2, [0.5, 1.1, 50, np.nan])).tolist() == [0, 0, 1, 0]
 
 
 @given(

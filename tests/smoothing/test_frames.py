@@ -69,15 +69,6 @@ def test_a_response_without_a_lower_bound_has_no_log_frame():
     assert not [name for name in names if "log" in name]
 
 
-def test_rounded_events_fill_their_cells_and_censorings_end_them():
-    y, event = np.repeat([0.0, 2, 4, 4], 200), np.repeat([True, True, True, False], 200)
-    rows = Rows.of(cdc.Sample(y=y, event=event))
-    for value, low, high in [(0, 0, 1), (2, 1, 3), (4, 3, 5)]:
-        spread = rows.y[rows.event & (y[rows.index] == value)]
-        assert stats.kstest(spread, stats.uniform(low, high - low).cdf).statistic < 0.02
-    assert set(rows.y[~rows.event]) == {5.0}
-
-
 @pytest.mark.parametrize("name", ["spline_hazard", "projection"])
 @pytest.mark.parametrize("separation", [25, 500])
 def test_clusters_far_apart_are_both_resolved(name, separation):

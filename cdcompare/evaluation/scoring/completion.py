@@ -55,6 +55,8 @@ class Completed(FittedDistribution):
     It takes the covariates of `data`, of which the fit may have used only some.
     """
 
+    _takes_gaps = True
+
     def __init__(
         self, fit: FittedDistribution, data: Sample, reference: FallbackLaw | None = None
     ) -> None:
@@ -98,11 +100,11 @@ class Completed(FittedDistribution):
         """Rows encoded for `data`, in the encoding of the fit's own sample."""
         ours, theirs = self.schema.covariates, self.fit.schema.covariates
         if [(c.name, c.levels) for c in ours] == [(c.name, c.levels) for c in theirs]:
-            return x
+            return self.fit._rows(x)
         if not theirs:
             return x[:, :0]
         parts = zip(theirs, split_query(theirs, self.schema.decode(x)), strict=True)
-        return np.column_stack([covariate.encode(part) for covariate, part in parts])
+        return self.fit._rows(np.column_stack([c.encode(part) for c, part in parts]))
 
     @property
     def _room_below(self) -> float:

@@ -175,13 +175,13 @@ class _OneDrawEach(FittedDistribution):
 
     def __init__(self, fit: PosteriorDistribution, draws: Draws) -> None:
         super().__init__(fit.data)
-        self.fit, self.draws = fit, draws
+        self.fit, self._chosen = fit, draws
 
     def _pdf(self, y: Floats, x: Floats) -> Floats:
-        return self.fit._by_draw("pdf", y.T, x, self.draws).T
+        return self.fit._by_draw("pdf", y.T, x, self._chosen).T
 
     def _cdf(self, y: Floats, x: Floats) -> Floats:
-        return self.fit._by_draw("cdf", y.T, x, self.draws).T
+        return self.fit._by_draw("cdf", y.T, x, self._chosen).T
 
 
 def _pooled_draws(idata: Any) -> dict[str, Floats]:

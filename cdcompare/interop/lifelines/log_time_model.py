@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import copy
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from scipy.special import log_ndtr, ndtri, ndtri_exp
 
+from cdcompare.censoring.design_effect import cluster_products
 from cdcompare.data.covariates import Covariate
+from cdcompare.data.outcome import Outcome
 from cdcompare.data.sample import Sample
 from cdcompare.distribution import FittedDistribution, Quantity
+from cdcompare.distribution.ensemble import Ensemble
 from cdcompare.numerics.arrays import Floats
 from cdcompare.protocol import Estimator
 
@@ -22,6 +26,16 @@ def indicator_columns(covariates: tuple[Covariate, ...], design: Floats) -> Floa
         for c, values in zip(covariates, design.T, strict=True)
     ]
     return np.hstack([np.empty((len(design), 0)), *columns])
+
+
+def positive_outcome(sample: Sample) -> Outcome:
+    """The outcome for a model of log time, with late outliers censored at the bulk's end."""
+    outcome, last = sample.outcome, sample.bulk[1]
+    # A time of zero really means less than the first positive one.
+    least = sample.y[sample.y > 0].min() / 2
+    left = np.clip(outcome.left, np.where(outcome.bracketed, least * 1e-9, least), last)
+    right = np.where(outcome.right > last, np.inf, np.maximum(outcome.right, left))
+    return replace(outcome, left=left, right=right)
 
 
 @dataclass(frozen=True)
@@ -75,6 +89,9 @@ class LogTimeFit(FittedDistribution):
         super().__init__(data, estimator, start=start, horizon=data.horizon)
         self._terms, self._covariance, self._normal = terms, covariance, normal
         self._time, self._effects = np.split(coefficients, [max(len(terms.knots), 2)])
+        if not data.outcome.independent:
+            products = cluster_products(self._scores(data), data.outcome)
+            self._covariance = covariance @ products @ covariance
 
     @cached_property
     def is_proper(self) -> bool:
@@ -88,16 +105,53 @@ class LogTimeFit(FittedDistribution):
     def band_kind(self, quantity: Quantity) -> str:
         return "analytic"
 
+    def _ensemble(self, count: int, rng: np.random.Generator) -> Ensemble:
+        """Draws from the estimate's normal law. One whose hazard would be negative is redrawn."""
+        mean, draws = np.append(self._time, self._effects), np.empty((0, len(self._covariance)))
+        slopes = self._terms.of_time(self._terms.grid[:: self._terms.grid.size // 64 or 1], True)
+        sizes, axes = np.linalg.eigh(self._covariance)
+        # The symmetric root does not depend on the signs that the eigenvectors happen to have.
+        root = axes * np.sqrt(np.abs(sizes)) @ axes.T
+        while len(draws) < count:
+            more = mean + rng.standard_normal((count, mean.size)) @ root
+            draws = np.vstack(
+                [draws, more[(more[:, : self._time.size] @ slopes.T > 0).all(axis=1)]]
+            )
+            root *= 0.9
+        return _Coefficients(self, draws[:count])
+
+    def _scores(self, data: Sample) -> Floats:
+        """Each row's weighted gradient of its log-likelihood."""
+        outcome, x = positive_outcome(data), data.design
+        left = outcome.left[:, None]
+        right = np.where(outcome.event, outcome.right, outcome.left)[:, None]
+        (at_left, of_log_hazard), (at_right, _) = (self._gradients(y, x) for y in (left, right))
+        exact, between = outcome.event & ~outcome.bracketed, outcome.bracketed
+        scores = of_log_hazard[:, 0] * exact[:, None] - at_left[:, 0]
+        exposed = (self._logs(left, x)[0] - self._logs(right, x)[0])[between]
+        scores[between] += (at_right - at_left)[between, 0] / np.expm1(exposed.clip(1e-12, 600))
+        if outcome.entry is not None:
+            scores += (
+                self._gradients(outcome.entry[:, None], x)[0][:, 0] * (outcome.entry > 0)[:, None]
+            )
+        weighted: Floats = scores if outcome.weights is None else scores * outcome.weights[:, None]
+        return weighted
+
     def _log_time(self, y: Floats) -> Floats:
         # A Weibull density may be infinite at 0.
         v: Floats = np.log(np.maximum(y / self._terms.unit, 1e-12))
         return v
 
     def _shift(self, x: Floats) -> Floats:
-        return self._terms.of_covariates(x) @ self._effects[:, None]
+        # With a column of coefficients for each draw, the draws come first.
+        return np.moveaxis(self._terms.of_covariates(x) @ self._effects, 0, -1)[..., None]
+
+    def _of_time(self, v: Floats, derivative: bool = False) -> Floats:
+        values: Floats = self._terms.of_time(v, derivative) @ self._time
+        return values if self._time.ndim == 1 else np.moveaxis(values, -1, 0)
 
     def _z(self, v: Floats, x: Floats) -> Floats:
-        return self._terms.of_time(v) @ self._time + self._shift(x)
+        return self._of_time(v) + self._shift(x)
 
     def _standard(self, z: Floats) -> tuple[Floats, Floats]:
         """log S₀ and the log hazard of z's law."""
@@ -115,7 +169,7 @@ class LogTimeFit(FittedDistribution):
         """The log survival function and the log hazard."""
         v = self._log_time(y)
         log_survival, log_hazard = self._standard(self._z(v, x))
-        slope = self._terms.of_time(v, True) @ self._time
+        slope = np.maximum(self._of_time(v, True), 1e-300)
         log_survival = np.minimum(log_survival - self._log_survival_to_start(x), 0)
         return log_survival * (y > self.start), log_hazard + np.log(slope / self._terms.unit) - v
 
@@ -176,3 +230,23 @@ class LogTimeFit(FittedDistribution):
         of_log_hazard = of_z * (rate - z if self._normal else 1)
         of_log_hazard[..., : self._time.size] += slopes / (slopes @ self._time)[..., None]
         return of_z * rate, of_log_hazard
+
+
+class _Coefficients(Ensemble):
+    """The fit's own formulas, with a column of coefficients for each draw."""
+
+    def __init__(self, fit: LogTimeFit, draws: Floats) -> None:
+        self._fit, self._draws, self._all = fit, draws, copy.copy(fit)
+        self._all._time, self._all._effects = np.split(draws.T, [fit._time.size])
+
+    def __len__(self) -> int:
+        return len(self._draws)
+
+    def take(self, draws: slice) -> _Coefficients:
+        return _Coefficients(self._fit, self._draws[draws])
+
+    def sf(self, y: Floats, x: Floats) -> Floats:
+        return self._all._sf(y, x)
+
+    def pdf(self, y: Floats, x: Floats) -> Floats:
+        return self._all._pdf(y, x)

@@ -6,18 +6,19 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from cdcompare.composite.method import Method
 from cdcompare.data.sample import Sample
 from cdcompare.distribution import FittedDistribution
 from cdcompare.evaluation.user_fits import accepts
 from cdcompare.interop.arviz.posterior import PosteriorDistribution
-from cdcompare.protocol import Capabilities, usable_rows
+from cdcompare.protocol import Capabilities
 
 if TYPE_CHECKING:
     from cdcompare.interop.pymc.distribution import PyMCDistribution
 
 
 @dataclass(frozen=True)
-class PyMCModel:
+class PyMCModel(Method):
     """A PyMC model that is built and sampled anew for each sample that it is fitted to.
 
     Parameters
@@ -41,10 +42,14 @@ class PyMCModel:
                 "be refitted. For draws that you already have, use from_posterior."
             )
 
-    def fit(self, sample: Sample, /) -> PosteriorDistribution:
+    _needs_continuous = _chases_ties = False
+
+    _name = "PyMCModel"
+    capabilities = Capabilities(entry=True, min_rows=2)
+
+    def _fit(self, sample: Sample) -> PosteriorDistribution:
         from cdcompare.interop.pymc.regression import Regression, check_row_by_row
 
-        sample = usable_rows(sample, "PyMCModel", Capabilities(entry=True, min_rows=2))
         regression = Regression(self.build, sample)
         logpdf, logcdf = regression.formulas()
         idata = regression.sample(self.sample_kwargs)

@@ -9,19 +9,20 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.interpolate import PchipInterpolator
 
+from cdcompare.composite.method import Method
 from cdcompare.data.covariates import Covariate
 from cdcompare.data.sample import Sample
 from cdcompare.distribution import Curves, TabulatedDistribution
 from cdcompare.interop.lifelines.log_time_model import indicator_columns
 from cdcompare.numerics.arrays import Floats
-from cdcompare.protocol import Capabilities, usable_rows
+from cdcompare.protocol import Capabilities
 
 Predictor = Callable[[Floats, Any], ArrayLike]
 _KNOTS_PER_PIECE = 32
 
 
 @dataclass(frozen=True)
-class SurvivalCurves:
+class SurvivalCurves(Method):
     """Reads a model's survival curves at quantiles of the event times, and joins them smoothly.
 
     Parameters
@@ -56,9 +57,17 @@ class SurvivalCurves:
     def _is_scikit_survival(self) -> bool:
         return hasattr(self.model, "predict_survival_function")
 
-    def fit(self, sample: Sample, /) -> "_Fit":
-        name = getattr(self.model, "__name__", type(self.model).__name__)
-        sample = usable_rows(sample, name, Capabilities(entry=self.uses_entry))
+    _needs_continuous = False
+
+    @property
+    def _name(self) -> str:
+        return str(getattr(self.model, "__name__", type(self.model).__name__))
+
+    @property
+    def capabilities(self) -> Capabilities:
+        return Capabilities(entry=self.uses_entry)
+
+    def _fit(self, sample: Sample) -> "_Fit":
         # A seeded forest draws rows by position.
         ordered = sample.take(sample.canonical_order())
         if self._is_scikit_survival:

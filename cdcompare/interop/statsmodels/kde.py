@@ -6,18 +6,19 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
+from cdcompare.composite.method import Method
 from cdcompare.data.sample import Sample
 from cdcompare.distribution import FittedDistribution
 from cdcompare.numerics.arrays import Floats
 from cdcompare.plumbing.limits import refuse_above
-from cdcompare.protocol import Capabilities, Estimator, usable_rows
+from cdcompare.protocol import Capabilities, Estimator
 
 Rule = Literal["normal_reference", "cv_ml", "cv_ls"]
 MAX_CROSS_VALIDATED_ROWS = 20_000
 
 
 @dataclass(frozen=True)
-class StatsmodelsKDE:
+class StatsmodelsKDE(Method):
     """`KDEMultivariateConditional`, or `KDEMultivariate` if there is no covariate.
 
     It cannot use censored rows. `bandwidth` is statsmodels' rule for choosing the bandwidths.
@@ -25,14 +26,14 @@ class StatsmodelsKDE:
 
     bandwidth: Rule = "normal_reference"
 
-    capabilities = Capabilities(censoring=False)
-
     def __post_init__(self) -> None:
         if self.bandwidth not in get_args(Rule):
             raise ValueError(f"bandwidth must be one of {get_args(Rule)}, not {self.bandwidth!r}.")
 
-    def fit(self, sample: Sample, /) -> FittedDistribution:
-        sample = usable_rows(sample, "statsmodels_kde", self.capabilities)
+    _name = "statsmodels_kde"
+    capabilities = Capabilities(censoring=False)
+
+    def _fit(self, sample: Sample) -> FittedDistribution:
         if self.bandwidth != "normal_reference":
             mend = "Use nadaraya_watson, whose cross-validation is not quadratic in the rows."
             refuse_above(MAX_CROSS_VALIDATED_ROWS, sample.n, "rows to cross-validate", mend)

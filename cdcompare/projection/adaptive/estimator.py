@@ -5,15 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from cdcompare.censoring.weights import censoring_model
+from cdcompare.composite.method import Method
 from cdcompare.data.sample import Sample
-from cdcompare.numerics.arrays import Floats
 from cdcompare.numerics.blocks import blocks
 from cdcompare.projection.adaptive.fitted import ProjectionFit
 from cdcompare.projection.adaptive.search import search_frames
 from cdcompare.projection.adaptive.series import Series
 from cdcompare.projection.adaptive.solver import Problem, Solver
 from cdcompare.projection.published.estimator import PublishedProjection
-from cdcompare.protocol import Capabilities, usable_rows
+from cdcompare.protocol import Capabilities
 from cdcompare.smoothing.choice import FrameChoice
 from cdcompare.smoothing.mixture import frame_weights
 from cdcompare.smoothing.rows import Rows
@@ -23,7 +23,7 @@ _TEMPER = 0.65
 
 
 @dataclass(frozen=True)
-class AdaptiveProjection:
+class AdaptiveProjection(Method):
     """A penalised projection on the contrast of Brunel, Comte and Lacour, with nothing to set.
 
     It projects in coordinates chosen from the data, estimates its penalty, averages over models,
@@ -31,20 +31,17 @@ class AdaptiveProjection:
     categorical, but no delayed entry. `AdaptiveProjection.published(…)` is the paper's estimator.
     """
 
-    capabilities = Capabilities()
     published = PublishedProjection
 
-    def fit(self, sample: Sample, /) -> ProjectionFit:
-        sample = usable_rows(sample, "projection", self.capabilities)
+    _name = "projection"
+    capabilities = Capabilities()
+
+    def _fit(self, sample: Sample) -> ProjectionFit:
         rows = Rows.of(sample)
         pilot = rows.thinned(_PILOT_ROWS)
         thinned = len(pilot) < len(rows)
         censoring = censoring_model(sample.take(pilot.index) if thinned else sample)
-
-        def uncensored(t: Floats, x: Floats) -> Floats:
-            # Rows put a rounded censoring time at the end of its cell.
-            return censoring.survival(t - sample.step / 2, x)
-
+        uncensored = censoring.survival
         choice = FrameChoice(rows)
         fits, scores = search_frames(Problem.of(pilot, choice.effects, uncensored), choice)
         weights = frame_weights(_TEMPER * scores)

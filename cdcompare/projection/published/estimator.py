@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from cdcompare.censoring.kaplan_meier import pooled_weights
+from cdcompare.composite.method import Method
 from cdcompare.data.sample import Sample
 from cdcompare.plumbing.limits import MAX_DIMENSION, refuse_above
 from cdcompare.plumbing.spelling import suggest
@@ -23,7 +24,7 @@ from cdcompare.projection.published.fitted import PublishedFit, Selection
 from cdcompare.projection.published.penalties import EQUATIONS, penalty_per_dimension
 from cdcompare.projection.published.support import Interval, Support
 from cdcompare.projection.wavelets import Wavelet
-from cdcompare.protocol import Capabilities, usable_rows
+from cdcompare.protocol import Capabilities
 
 _BASES = {
     "trigonometric": Trigonometric(),
@@ -36,7 +37,7 @@ _LARGEST_BY_DEFAULT = 256
 
 
 @dataclass(frozen=True)
-class PublishedProjection:
+class PublishedProjection(Method):
     """The penalised projection of the paper, with its pooled censoring weights.
 
     Parameters
@@ -105,8 +106,11 @@ class PublishedProjection:
         across, along = map(_basis, _pair(self.basis, "basis"))
         return across, along
 
-    def fit(self, sample: Sample, /) -> PublishedFit:
-        sample = usable_rows(sample, "The published projection", self.capabilities)
+    _needs_continuous = False
+
+    _name = "The published projection"
+
+    def _fit(self, sample: Sample) -> PublishedFit:
         support = Support.of(sample, self.support)
         bases = self.bases if sample.covariates else (HISTOGRAM, self.bases[1])
         sizes = self._candidates(sample, bases)

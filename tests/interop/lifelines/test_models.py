@@ -21,7 +21,8 @@ every_model = pytest.mark.parametrize("model", FITTERS)
 @every_model
 @pytest.mark.parametrize("late", [False, True])
 def test_predictions_are_those_of_lifelines(model, late):
-    table = load_gbsg2().assign(years=lambda t: t["time"] / 365)
+    # Tied times would be read as rounded, which lifelines does not do.
+    table = load_gbsg2().assign(years=lambda t: (t["time"] + np.sqrt(t.index) / 30) / 365)
     table["entry"] = table["years"] * (table.index % 3) / 4 * late
     x = table[["age", "pnodes", "tgrade"]]
     sample = cdc.Sample(x=x, y=table["years"], event=table["cens"], entry=table["entry"])

@@ -1,0 +1,101 @@
+"""The steps from any sample to the plain one that a method's own maths takes, and back."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from cdcompare.composite.competing import CompetingFit, cause_specific_samples
+from cdcompare.composite.heaps import Heaps
+from cdcompare.composite.point_masses import PointMassFit
+from cdcompare.composite.rounded import RoundedFit, in_latent_cells, is_coarse, spread_in_cells
+from cdcompare.data.covariates import Covariate
+from cdcompare.data.sample import Sample
+from cdcompare.data.schema import filled
+from cdcompare.distribution import FittedDistribution
+from cdcompare.protocol import Capabilities
+
+
+class Method(ABC):
+    """An estimator whose `_fit` sees one cause, a continuous response and only what it can take.
+
+    Attributes
+    ----------
+    capabilities
+        What `_fit` can take.
+    """
+
+    @property
+    def _needs_continuous(self) -> bool:
+        """False for a method whose law is meant for the recorded values as they stand."""
+        return True
+
+    @property
+    def _chases_ties(self) -> bool:
+        """False for a parametric method, to which the middle of a narrow cell is as good as any."""
+        return True
+
+    @property
+    @abstractmethod
+    def _name(self) -> str:
+        """What a message calls the method."""
+
+    @property
+    @abstractmethod
+    def capabilities(self) -> Capabilities: ...
+
+    @abstractmethod
+    def _fit(self, sample: Sample) -> FittedDistribution: ...
+
+    def fit(self, sample: Sample, /) -> FittedDistribution:
+        """Estimate the law of the response given the covariates.
+
+        Parameters
+        ----------
+        sample
+            The data. A feature that the method cannot use raises `UnsupportedSampleError`.
+
+        Returns
+        -------
+        FittedDistribution
+        """
+        self.capabilities.admit(sample, self._name)
+        sample = self._with_usable_covariates(sample)
+        if not sample.causes:
+            return self._fit_one_cause(sample)
+        return CompetingFit(
+            sample, self, list(map(self._fit_one_cause, cause_specific_samples(sample)))
+        )
+
+    def _with_usable_covariates(self, sample: Sample) -> Sample:
+        """An outlying value is a gap if its row has other covariates; otherwise the row goes."""
+        takes_gaps, design = self.capabilities.gaps, sample.design
+        if sample.outlying.any():
+            if len(sample.covariates) > 1:
+                design = np.where(sample.outlying, np.nan, design)
+            else:
+                sample = sample.take(~sample.outlying[:, 0])
+                design = sample.design
+        design = design if takes_gaps else filled(sample.covariates, design)
+        if design is sample.design:
+            return sample
+        covariates = list(map(Covariate.observed_at, sample.covariates, design.T))
+        return sample.with_covariates(covariates, design)
+
+    def _fit_one_cause(self, sample: Sample) -> FittedDistribution:
+        if not self._needs_continuous or not sample.recording.heaps.size:
+            return self._fit_on_grid(sample)
+        heaps, rest = Heaps.of(sample, self.capabilities)
+        return PointMassFit(sample, self, self._fit_on_grid(rest), heaps)
+
+    def _fit_on_grid(self, sample: Sample) -> FittedDistribution:
+        if not self._needs_continuous or (grid := sample.recording.grid) is None:
+            return self._fit_continuous(sample)
+        latent, shift = in_latent_cells(sample, grid)
+        return RoundedFit(sample, self, self._fit_continuous(latent), grid, shift)
+
+    def _fit_continuous(self, sample: Sample) -> FittedDistribution:
+        if sample.rounding and not (self.capabilities.intervals and is_coarse(sample)):
+            sample = spread_in_cells(sample, self._chases_ties)
+        return self._fit(sample)

@@ -1,0 +1,154 @@
+"""A law with point masses: a smooth fit, and the chances of the heaps."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from cdcompare.composite.heaps import Heaps
+from cdcompare.composite.wrapper import Wrapper
+from cdcompare.data.recording import ROUND_OFF
+from cdcompare.data.sample import Sample
+from cdcompare.distribution import FittedDistribution, Quantity
+from cdcompare.distribution.base import Fitter
+from cdcompare.distribution.ensemble import Ensemble
+from cdcompare.distribution.regions import Cells
+from cdcompare.distribution.summaries import area_under_survival
+from cdcompare.numerics.arrays import Floats, Ints
+
+
+class PointMassFit(Wrapper):
+    """Survival is A(y)·S(y) + B(y), where S is the smooth fit's, and A and B step at the heaps."""
+
+    def __init__(
+        self, data: Sample, estimator: Fitter | None, smooth: FittedDistribution, heaps: Heaps
+    ) -> None:
+        first, last = heaps.values[[0, -1]]
+        start, horizon = min(smooth.start, first), max(smooth.horizon, last)
+        super().__init__(data, estimator, smooth, start=float(start), horizon=float(horizon))
+        self.heaps = heaps
+        self._round_off = max(ROUND_OFF * data.recording.step, 1e-9 * data.schema.span)
+
+    def facts(self) -> dict[str, float | str]:
+        listed = [f"{value:g}" for value in self.heaps.values]
+        more = f" and {len(listed) - 5} more" if len(listed) > 5 else ""
+        return super().facts() | {"point_masses": ", ".join(listed[:5]) + more}
+
+    def band_kind(self, quantity: Quantity) -> str:
+        return self.smooth.band_kind(quantity) if self.has_posterior else "bootstrap"
+
+    def _passed(self, y: Floats) -> Ints:
+        return np.searchsorted(self.heaps.values, y + self._round_off, "right")
+
+    def _steps(self, chances: Floats) -> tuple[Floats, Floats]:
+        """A and B before the first heap and after each, along the last axis."""
+        spared = np.cumprod(np.insert(1 - chances, 0, 1, axis=-1), axis=-1)
+        if self.heaps.in_turn:
+            return spared, np.zeros(spared.shape)
+        return np.broadcast_to(spared[..., -1:], spared.shape), spared - spared[..., -1:]
+
+    def _factors(self, y: Floats, chances: Floats) -> tuple[Floats, Floats]:
+        passed = self._passed(y)
+        passed = passed if chances.ndim == 2 else passed[None]
+        times, plus = (np.take_along_axis(step, passed, axis=-1) for step in self._steps(chances))
+        return times, plus
+
+    def _smooth_sf(self, y: Floats, x: Floats) -> Floats:
+        return np.where(y < self.smooth.start, 1.0, self.smooth._sf(self.smooth._clip(y), x))
+
+    def _sf(self, y: Floats, x: Floats) -> Floats:
+        times, plus = self._factors(y, self.heaps.chances(x))
+        return times * self._smooth_sf(y, x) + plus
+
+    def _cdf(self, y: Floats, x: Floats) -> Floats:
+        return 1 - self._sf(y, x)
+
+    def _pdf(self, y: Floats, x: Floats) -> Floats:
+        inside = self.smooth._clip(y)
+        return self._factors(y, self.heaps.chances(x))[0] * np.where(
+            inside == y, self.smooth._pdf(inside, x), 0
+        )
+
+    def _mass_below(self, x: Floats) -> Floats:
+        if self.start < self.smooth.start:
+            return np.zeros((len(x), 1))
+        return self.smooth._mass_below(x) * self._steps(self.heaps.chances(x))[0][:, :1]
+
+    def _around_heaps(self, x: Floats) -> tuple[Floats, Floats]:
+        """Survival just before each heap's own rows end, and just after."""
+        times, plus = self._steps(self.heaps.chances(x))
+        before = np.tile(self.heaps.values - 2 * self._round_off, (len(x), 1))
+        smooth = self._smooth_sf(before, x)
+        return times[:, :-1] * smooth + plus[:, :-1], times[:, 1:] * smooth + plus[:, 1:]
+
+    def _point_masses(self, x: Floats) -> tuple[Floats, Floats]:
+        before, after = self._around_heaps(x)
+        return self.heaps.values, before - after
+
+    def _quantile(self, q: Floats, x: Floats) -> Floats:
+        (before, after), values = self._around_heaps(x), self.heaps.values
+        passed = np.zeros(q.shape, dtype=np.intp)
+        for column in after.T:
+            passed += column[:, None] > 1 - q
+        steps = self._steps(self.heaps.chances(x))
+        times, plus = (np.take_along_axis(step, passed, axis=1) for step in steps)
+        levels = np.clip(1 - (1 - q - plus) / np.maximum(times, 1e-300), 0, 1)
+        following = np.minimum(passed, values.size - 1)
+        on_heap = (passed < values.size) & (np.take_along_axis(before, following, 1) >= 1 - q)
+        least = np.append(-np.inf, values)[passed]
+        return np.where(
+            on_heap, values[following], np.maximum(self.smooth._quantile(levels, x), least)
+        )
+
+    def _knots(self, x: Floats) -> Floats:
+        values = self.heaps.values
+        jumps = self._clip(np.append(values - 2 * self._round_off, values))
+        return np.sort(np.hstack([self.smooth._knots(x), np.tile(jumps, (len(x), 1))]))
+
+    def _mean(self, x: Floats) -> Floats:
+        return area_under_survival(self, x)
+
+    def _cells(self, x: Floats) -> Cells:
+        knots, left, right, masses = self.smooth._cells(x)
+        times = self._factors((knots[:, 1:] + knots[:, :-1]) / 2, self.heaps.chances(x))[0]
+        return Cells(knots, times * left, times * right, times * masses)
+
+    def _bands(
+        self,
+        quantities: Sequence[Quantity],
+        y: Floats,
+        x: Floats,
+        level: float,
+        replicates: int,
+        seed: int,
+    ) -> dict[Quantity, Floats]:
+        return self._drawn_bands(quantities, y, x, level, replicates, seed)
+
+    def _ensemble(self, count: int, rng: np.random.Generator) -> Ensemble:
+        noise = rng.standard_normal((count, self.heaps.size))
+        return _WithPointMasses(self, self.smooth._ensemble(count, rng), noise)
+
+
+@dataclass(frozen=True)
+class _WithPointMasses(Ensemble):
+    fit: PointMassFit
+    smooth: Ensemble
+    noise: Floats
+
+    def __len__(self) -> int:
+        return len(self.smooth)
+
+    def take(self, draws: slice) -> _WithPointMasses:
+        return _WithPointMasses(self.fit, self.smooth.take(draws), self.noise[draws])
+
+    def sf(self, y: Floats, x: Floats) -> Floats:
+        times, plus = self.fit._factors(y, self.fit.heaps.chances(x, self.noise))
+        smooth = self.fit.smooth
+        return times * np.where(y < smooth.start, 1.0, self.smooth.sf(smooth._clip(y), x)) + plus
+
+    def pdf(self, y: Floats, x: Floats) -> Floats:
+        inside = self.fit.smooth._clip(y)
+        times = self.fit._factors(y, self.fit.heaps.chances(x, self.noise))[0]
+        return times * np.where(inside == y, self.smooth.pdf(inside, x), 0)

@@ -1,0 +1,42 @@
+"""What the fits that are built round one smooth fit have in common."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from cdcompare.data.sample import Sample
+from cdcompare.distribution import FittedDistribution, Quantity
+from cdcompare.distribution.base import Fitter
+from cdcompare.numerics.arrays import Floats
+
+
+class Wrapper(FittedDistribution):
+    """A fit round the method's own, `smooth`, whose public attributes it shows too."""
+
+    def __init__(
+        self, data: Sample, estimator: Fitter | None, smooth: FittedDistribution, **limits: float
+    ) -> None:
+        super().__init__(data, estimator, **limits)
+        self.smooth, self._takes_gaps = smooth, smooth._takes_gaps
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name in ("smooth", "data"):
+            raise AttributeError(name)
+        return getattr(self.smooth, name)
+
+    @property
+    def has_posterior(self) -> bool:
+        return self.smooth.has_posterior
+
+    @property
+    def interactions(self) -> list[tuple[str, ...]]:
+        return self.smooth.interactions
+
+    def facts(self) -> dict[str, float | str]:
+        return self.smooth.facts()
+
+    def band_kind(self, quantity: Quantity) -> str:
+        return self.smooth.band_kind(quantity)
+
+    def _answers(self, x: Floats) -> Any:
+        return self.smooth._answers(x)
