@@ -109,7 +109,7 @@ class Heaps:
         )
 
     def chances(self, x: Floats, noise: Floats | None = None) -> Floats:
-        """The (k, heaps) chances or, given standard normal `noise` (draws, size), one set a draw."""
+        """The (k, heaps) chances or, given standard normal `noise` (draws, size), their draws."""
         matrix, used = self.effects.matrix(x), 0
         chances = np.ones((1 if noise is None else len(noise), len(x), self.values.size))
         for regression in self.regressions:

@@ -169,9 +169,9 @@ def _fit_spline(table: Any, knots: Floats, weibull: Floats) -> tuple[Floats, Flo
     keys += [("beta_", column) for column in columns]
     start = {name: np.zeros(1) for name in baseline}
     start |= {"phi1_": weibull[1:2], "beta_": np.append(weibull[0], weibull[2:])}
-    fitter = CoxPHFitter(
-        baseline_estimation_method="spline", n_baseline_knots=count, knots=np.exp(knots)
-    )
+    fitter = CoxPHFitter(baseline_estimation_method="spline", n_baseline_knots=count)
+    # Its own argument for the knots adds a term that is zero everywhere.
+    fitter.knots = np.exp(knots)
     formula = " + ".join(["1", *columns])
     estimates: tuple[Floats, Floats] = _estimates(
         fitter, table, keys, initial_point=start, formula=formula
