@@ -40,6 +40,14 @@ class Source:
         list[str] | None,
         _option("--event-value", "CODE", "The status that means an event. Repeat for several."),
     ] = None
+    competing: Annotated[
+        list[str] | None,
+        _option("--competing", "CODE", "A status that rules out the event, as death does relapse."),
+    ] = None
+    censored_value: Annotated[
+        list[str] | None,
+        _option("--censored-value", "CODE", "A status that means censored. Repeatable."),
+    ] = None
     entry: Annotated[
         str | None, _option("--entry", "COLUMN", "For delayed entry, when observation began.")
     ] = None
@@ -47,6 +55,26 @@ class Source:
         str | None, _option("--start", "COLUMN", "With --end, in place of --y: numbers or dates.")
     ] = None
     end: Annotated[str | None, _option("--end", "COLUMN", "The response is end less start.")] = None
+    left: Annotated[
+        str | None,
+        _option("--left", "COLUMN", "With --right, in place of --y: the last time event-free."),
+    ] = None
+    right: Annotated[
+        str | None,
+        _option("--right", "COLUMN", "The first time after the event; blank if censored."),
+    ] = None
+    rounding: Annotated[
+        str | None,
+        _option("--rounding", "WAY", "How a continuous response was rounded: up, down or nearest."),
+    ] = None
+    step: Annotated[float | None, _option("--step", "NUMBER", "The step of that rounding.")] = None
+    weights: Annotated[str | None, _option("--weights", "COLUMN", "Sampling weights.")] = None
+    counts: Annotated[
+        str | None, _option("--counts", "COLUMN", "How many identical rows each row stands for.")
+    ] = None
+    cluster: Annotated[
+        str | None, _option("--cluster", "COLUMN", "A label that dependent rows share.")
+    ] = None
     categorical: Annotated[
         list[str] | None,
         _option("--categorical", "COLUMN", "A covariate whose numbers are codes. Repeatable."),

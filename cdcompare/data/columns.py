@@ -60,6 +60,37 @@ class Column:
         return numbers
 
 
+def query_numbers(values: Any, name: str, unit: str | None) -> Floats:
+    """Values of any shape as floats, for a column that was fitted in `unit`."""
+    array = np.asarray(values)
+    if array.dtype.kind == "m" and unit is None:
+        raise ValueError(f"{name!r} was fitted as plain numbers. Give numbers in the same unit.")
+    return np.asarray(array / np.timedelta64(1, "D") if array.dtype.kind == "m" else array, float)
+
+
+def paired_by_label(parts: Sequence[Any]) -> list[Any]:
+    """The parts of a query, with the labelled ones in the order of the first of them."""
+    series = [part for part in parts if hasattr(part, "iloc") and len(part) > 1]
+    lead = series[0].index if series else None
+    return [
+        part.iloc[_rows_by_label(lead, part.index, "the query's parts")]
+        if any(part is one for one in series) and len(part) == len(series[0])
+        else part
+        for part in parts
+    ]
+
+
+def _rows_by_label(wanted: Any, labels: Any, whose: str) -> Any:
+    if labels.equals(wanted):
+        return slice(None)
+    if wanted.is_unique and labels.is_unique and ((rows := labels.get_indexer(wanted)) >= 0).all():
+        return rows
+    raise ValueError(
+        f"The row labels of {whose} differ or repeat, so their rows cannot be paired. "
+        "Give them the same index, or pass plain arrays to pair by position."
+    )
+
+
 def as_list(given: Any) -> list[Any]:
     """None, one value or several, as a list."""
     if given is None:

@@ -30,7 +30,8 @@ class Covariate:
 
     `low` and `high` bound the observed values (or codes), outliers aside. `typical` is their median
     or the commonest code, and `gaps` counts the rows without a value. If it is `of_interest`, a
-    method that shrinks effects leaves its effect whole.
+    method that shrinks effects leaves its effect whole. `unit` is "days" if it came as durations.
+    `missing_codes` stood for a gap in the sample, and so do in a query.
     """
 
     name: str
@@ -40,6 +41,8 @@ class Covariate:
     typical: float = 0.0
     gaps: int = 0
     of_interest: bool = False
+    unit: str | None = None
+    missing_codes: tuple[str, ...] = ()
 
     @property
     def reach(self) -> tuple[float, float]:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from cdcompare.data.columns import as_table
+from cdcompare.data.columns import as_table, query_numbers
 from cdcompare.data.covariates import Covariate
 from cdcompare.data.status import fold_word
 from cdcompare.numerics.arrays import Bools, Floats
@@ -60,6 +60,10 @@ class Schema:
             mend = f"Choose from {list(self.causes)}." if words else "Declare it with competing=…."
             raise ValueError(f"The sample has no cause {cause!r}. {mend}")
         return 0 if cause is None else words.index(fold_word(cause))
+
+    def encode_times(self, values: Any) -> Floats:
+        """Values of the response as floats of the same shape. Durations become days."""
+        return query_numbers(values, self.y_name, self.y_unit)
 
     def decode(self, design: Floats) -> Any:
         """Encoded rows, of shape (..., p), as None, one array, or a dict of arrays by name."""

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from cdcompare.data.columns import query_numbers
 from cdcompare.data.covariates import Covariate
 from cdcompare.data.schema import split_query, within_reach
 from cdcompare.numerics.arrays import Floats
@@ -22,17 +23,19 @@ def evaluate(
     extra_dims: Sequence[str] = (),
     in_blocks: bool = True,
     given: Any = None,
+    unit: str | None = None,
 ) -> Any:
     """Apply `formula(values (k, m), design (k, p)) -> (k, m, *extra)`, keeping shapes and labels.
 
     The result is NaN where the value is NaN or x is out of reach, and the formula sees neither.
     Times `given` broadcast as a covariate does, and are the last column of the formula's design.
+    `unit` is that of the response, into which durations are turned.
     """
 
     def on_arrays(values: Any, *columns: Any) -> Floats:
         encoded = [c.encode(column) for c, column in zip(covariates, columns, strict=False)]
-        encoded += [np.asarray(column, dtype=float) for column in columns[len(covariates) :]]
-        values = np.asarray(values, dtype=float)
+        encoded += [query_numbers(column, "given", unit) for column in columns[len(covariates) :]]
+        values = query_numbers(values, "y", unit)
         grouped, design, restore = _group_by_covariate_row(values, encoded)
         near = within_reach(covariates, design[:, : len(covariates)])
         if not near.all():

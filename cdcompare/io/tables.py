@@ -14,6 +14,8 @@ from cdcompare.io.dates import DATE_ORDERS, holds_dates, read_days
 from cdcompare.io.files import read_cells
 
 _ROWS_TO_TELL_A_TOTAL = 10
+_RESPONSES = ({"y"}, {"start", "end"}, {"left", "right"}, {"start", "left", "right"})
+_CLOCK = ("y", "start", "end", "left", "right", "entry")
 
 
 def read_table(
@@ -23,9 +25,18 @@ def read_table(
     x: Any = None,
     event: str | None = None,
     event_value: Any = None,
+    competing: Any = None,
+    censored_value: Any = None,
     entry: str | None = None,
     start: str | None = None,
     end: str | None = None,
+    left: str | None = None,
+    right: str | None = None,
+    rounding: str | None = None,
+    step: float | None = None,
+    weights: str | None = None,
+    counts: str | None = None,
+    cluster: str | None = None,
     categorical: Any = (),
     dropna: bool = False,
     lower: float | None = None,
@@ -51,8 +62,8 @@ def read_table(
         The column of a covariate, or a list of them. Text is categorical.
     event
         The column of the status: 1 or true for an event, unless `event_value` is given.
-    event_value
-        The code (or codes) that mean an event. The rest are censored.
+    event_value, competing, censored_value
+        The codes that mean the event, a competing event and censoring, as in `Sample`.
     entry
         The column of delayed entry, on the clock of `y`, or of `start` and `end`.
     start
@@ -60,6 +71,13 @@ def read_table(
         between them, in days for dates.
     end
         See `start`.
+    left, right
+        In place of `y`, the columns of an interval that holds the response, counted from `start`
+        if that is given. A blank right end is right-censored, and a blank left end left-censored.
+    rounding, step
+        How a continuous response was rounded, as in `Sample`.
+    weights, counts, cluster
+        The columns of sampling weights, of repeat counts, and of the labels of dependent rows.
     categorical
         Those of `x` that are categories whatever they look like, such as 1, 2, 3.
     dropna
@@ -85,6 +103,13 @@ def read_table(
     """
     covariates, categories = ([_name(name) for name in as_list(v)] for v in (x, categorical))
     roles = {"y": y, "start": start, "end": end, "event": event, "entry": entry}
+    roles |= {
+        "left": left,
+        "right": right,
+        "weights": weights,
+        "counts": counts,
+        "cluster": cluster,
+    }
     used = {role: _name(name) for role, name in roles.items() if name is not None}
     _check_roles(used, covariates, categories)
     if decimal not in (None, ".", ","):
@@ -92,32 +117,44 @@ def read_table(
     if date_order not in (None, *DATE_ORDERS):
         raise ValueError(f"Unknown date order {date_order!r}. Choose from {DATE_ORDERS}.")
     names = list(dict.fromkeys([*used.values(), *covariates]))
-    codes = [_as_number(code) for code in as_list(event_value)]
+    status_codes = {"event_value": event_value, "competing": competing}
+    status_codes["censored_value"] = censored_value
+    codes = [_as_number(code) for given in status_codes.values() for code in as_list(given)]
     numbered = event is not None and codes and not any(isinstance(code, str) for code in codes)
     by_code = [used["event"]] if numbered else []
     table, sep = read_cells(source, names, sheet=sheet, sep=sep, encoding=encoding, by_code=by_code)
     cells = CellReader(sep, decimal, tuple(as_list(missing)))
 
-    clock = {role: table[name] for role, name in used.items() if role != "event"}
-    if y is None:
+    clock = {role: table[name] for role, name in used.items() if role in _CLOCK}
+    if start is not None:
         times = _durations(clock, cells, date_order, dropna)
     else:
         for column in clock.values():
             if column.dtype.kind not in "iufm" and holds_dates(column, cells):
                 raise ValueError(
-                    f"{column.name!r} holds dates. For the time between two, use start=… and end=…."
+                    f"{column.name!r} holds dates. Name the dates that they count from with start=…, and give y=… as end=…."
                 )
         times = {role: cells.numbers(column) for role, column in clock.items()}
-    _refuse_total_row(times["y"])
-    status = None
+    if "y" in times:
+        _refuse_total_row(times["y"])
+    else:
+        known = times["left"].notna() | times["right"].notna()
+        times["left"] = times["left"].fillna(-np.inf).where(known)
+        times["right"] = times["right"].fillna(np.inf).where(known)
+    others = {
+        role: cells.numbers(table[used[role]]) for role in used.keys() & {"weights", "counts"}
+    }
+    if cluster is not None:
+        others["cluster"] = cells.words(table[used["cluster"]])
     if event is not None:
-        status, event_value = _status(table[used["event"]], event_value, cells)
+        others["event"], status_codes = _status(table[used["event"]], status_codes, cells)
     return Sample(
-        y=times["y"],
         x={name: _covariate(table[name], name in categories, cells) for name in covariates} or None,
-        event=status,
-        entry=times.get("entry"),
-        event_value=event_value,
+        **times,
+        **others,
+        **status_codes,
+        rounding=rounding,
+        step=step,
         lower=lower,
         dropna=dropna,
     )
@@ -132,8 +169,10 @@ def _name(column: Any) -> str:
 
 
 def _check_roles(used: dict[str, str], covariates: list[str], categories: list[str]) -> None:
-    if used.keys() & {"y", "start", "end"} not in ({"y"}, {"start", "end"}):
-        raise ValueError("Name the response either with y=…, or with both start=… and end=….")
+    if used.keys() & set.union(*_RESPONSES) not in _RESPONSES:
+        raise ValueError(
+            "Name the response either with y=…, with start=… and end=…, or with left=… and right=…."
+        )
     if stray := [name for name in categories if name not in covariates]:
         raise ValueError(f"{stray[0]!r} is named as categorical, but is not among x=…. Add it.")
     refuse_repeats(covariates)
@@ -158,14 +197,16 @@ def _durations(
             f"{clock[dated[0]].name!r} holds dates and {other!r} holds numbers. "
             "Give start, end and entry all as dates or all as numbers."
         )
-    complete_rows([read_column(column, role) for role, column in read.items()], dropna)
-    start, end = read["start"], read["end"]
-    refuse_cells(clock["end"], end < start, f"is before {start.name!r}", "Correct it.")
+    start, times = read["start"], {}
+    complete_rows([read_column(start, "start")], dropna)
     # Equal durations must stay tied, whatever the subtraction does to their last bits.
-    largest = end[np.isfinite(end)].abs().max()
+    largest = max(column[np.isfinite(column)].abs().max() for column in read.values())
     digits = 13 - int(np.log10(largest)) if largest > 0 else 13
-    name = f"{end.name} − {start.name}{' (days)' if dated else ''}"
-    times = {"y": (end - start).round(digits).rename(name)}
+    for role in read.keys() & {"end", "left", "right"}:
+        end = read[role]
+        refuse_cells(clock[role], end < start, f"is before {start.name!r}", "Correct it.")
+        name = f"{end.name} − {start.name}{' (days)' if dated else ''}"
+        times["y" if role == "end" else role] = (end - start).round(digits).rename(name)
     if (entry := read.get("entry")) is not None:
         if not dated:
             mend = "Give it on the same clock, not as a duration."
@@ -182,23 +223,28 @@ def _refuse_total_row(response: pd.Series) -> None:
         refuse_cells(last, is_total, "ends with the total of its other rows", "Delete that row.")
 
 
-def _status(column: pd.Series, event_value: Any, cells: CellReader) -> tuple[pd.Series, Any]:
-    """The status, and the event codes in the spelling or the type that it has."""
-    codes = as_list(event_value)
+def _status(
+    column: pd.Series, codes: dict[str, Any], cells: CellReader
+) -> tuple[pd.Series, dict[str, Any]]:
+    """The status, and its codes in the spelling or the type that it has."""
+    numbered = {
+        role: None if given is None else [_as_number(code) for code in as_list(given)]
+        for role, given in codes.items()
+    }
     if column.dtype.kind != "b" and cells.looks_numeric(column):
         numbers = cells.numbers(column)
         odd = numbers.abs().ge(2**53) | numbers.mod(1).gt(0)
         if not odd.iloc[:-1].any():
             refuse_cells(numbers, odd, "ends with no code", "If that row holds means, delete it.")
         status = numbers if odd.any() else numbers.astype("Int64")
-        codes = [_as_number(code) for code in codes]
+        codes = numbered
     else:
         status = cells.status_words(column)
         spelling = {fold_word(word): word for word in status.cat.categories}
         if spelling.keys() <= {"true", "false"}:
             status = status.map({word: key == "true" for key, word in spelling.items()})
-            codes = [_as_number(code) for code in codes]
-    return status, None if event_value is None else codes
+            codes = numbered
+    return status, codes
 
 
 def _as_number(code: Any) -> Any:
