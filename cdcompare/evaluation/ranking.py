@@ -10,8 +10,9 @@ import numpy as np
 import xarray as xr
 from scipy.optimize import minimize
 
-from cdcompare.evaluation.metadata import check_format, read_settings
-from cdcompare.evaluation.scoring.cross_validation import KIND
+from cdcompare.evaluation.metadata import read_settings
+from cdcompare.evaluation.scoring.errors import RowDesign
+from cdcompare.evaluation.scoring.sheet import check_scores
 from cdcompare.numerics.arrays import Floats
 
 if TYPE_CHECKING:
@@ -23,12 +24,13 @@ def rank(scores: xr.Dataset) -> pd.DataFrame:
 
     `elpd` is the total log score and `se` its standard error. `elpd_diff`, never positive, is the
     gap to the best model, and `dse` the standard error of that gap. `weight` is the model's share
-    in the mixture that predicts best, and `p` its effective number of parameters.
+    in the mixture that predicts best, and `p` its effective number of parameters, which is 0 for
+    a fit that was not refitted. The errors allow for weights, clusters and folds given by label.
 
     Parameters
     ----------
     scores
-        The result of `cross_validate`.
+        The result of `cross_validate` or `score`.
 
     Returns
     -------
@@ -37,41 +39,44 @@ def rank(scores: xr.Dataset) -> pd.DataFrame:
     """
     from arviz_stats import compare
 
-    check_format(scores, KIND, ["log_score", "effective_parameters"])
-    if "model" not in scores.dims:
-        scores = scores.expand_dims("model")
-    pointwise = scores["log_score"].dropna("obs").transpose("model", "obs").to_numpy()
-    if not pointwise.size:
+    check_scores(scores, ["log_score"])
+    design, labels = RowDesign.of(scores), np.atleast_1d(scores["model"]).tolist()
+    pointwise = np.atleast_2d(scores["log_score"].transpose(..., "obs"))
+    scored = ~np.isnan(pointwise).any(axis=0)
+    if not scored.any():
         raise ValueError("No row has a score, so there is nothing to rank. Select more rows.")
-    blank = _blank_result()
-    results = {}
-    for j, label in enumerate(scores["model"].to_numpy().tolist()):
+    pointwise, design = pointwise[:, scored], design.take(scored)
+    parameters = np.atleast_1d(scores.get("effective_parameters", np.zeros(len(labels))))
+    blank, results = _blank_result(), {}
+    for label, own, count in zip(labels, pointwise, parameters, strict=True):
         result = results[label] = copy.copy(blank)
-        result.elpd, result.se = _total(pointwise[j])
-        result.p = float(scores["effective_parameters"][j])
-        result.elpd_i = xr.DataArray(pointwise[j], dims="obs")
-        result.n_data_points, result.n_folds = pointwise.shape[1], read_settings(scores)["folds"]
+        result.elpd, result.se, result.p = float(own.sum()), _error(own, design), float(count)
+        result.elpd_i = xr.DataArray(own, dims="obs")
+        result.n_data_points, result.n_folds = own.size, read_settings(scores).get("folds", 1)
     # Releases differ in whether they round, and in the sign of a difference.
     unrounded = {"round_to": "none"} if "round_to" in inspect.signature(compare).parameters else {}
     table = compare(results, method="pseudo-bma", **unrounded)
     table["elpd_diff"] = 0.0 - table["elpd_diff"].abs()
-    table.loc[list(results), "weight"] = _stacking_weights(pointwise)
+    best = pointwise[labels.index(table.index[0])]
+    table.loc[labels, "dse"] = [_error(own - best, design) for own in pointwise]
+    table.loc[labels, "weight"] = _stacking_weights(pointwise / design.weights, design.weights)
     return table
 
 
-def _stacking_weights(pointwise: Floats) -> Floats:
+def _stacking_weights(pointwise: Floats, row_weights: Floats) -> Floats:
     """The mixture with the best log score.
 
     ArviZ maximises the total, and on long samples stops at its first guess of equal weights. The
     mean has the same maximum, on a scale that depends on neither n nor the unit of y.
     """
     likelihood = np.exp(pointwise - pointwise.max(axis=0))
+    shares = row_weights / row_weights.sum()
 
     def loss(weights: Floats) -> tuple[float, Floats]:
         mixture = np.maximum(weights @ likelihood, 1e-12)
         # The second term makes the best weights sum to 1 with no constraint.
-        value = weights.sum() - np.log(mixture).mean()
-        return value, 1 - likelihood @ (1 / mixture) / mixture.size
+        value = weights.sum() - shares @ np.log(mixture)
+        return value, 1 - likelihood @ (shares / mixture)
 
     count = len(pointwise)
     weights: Floats = minimize(
@@ -85,8 +90,9 @@ def _stacking_weights(pointwise: Floats) -> Floats:
     return weights / float(weights.sum())
 
 
-def _total(pointwise: Floats) -> tuple[float, float]:
-    return float(pointwise.sum()), float(np.sqrt(pointwise.size * pointwise.var()))
+def _error(weighted: Floats, design: RowDesign) -> float:
+    """The standard error of the total of scores that already carry their rows' weights."""
+    return design.mean(weighted / design.weights)[1] * float(design.weights.sum())
 
 
 def _blank_result() -> Any:

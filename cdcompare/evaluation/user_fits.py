@@ -1,7 +1,9 @@
 """Complete what a user's method returns, which may be no more than a density, into a fit."""
 
+import copy
 import inspect
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,8 @@ from cdcompare.protocol import Estimator
 # Kernel methods often build a (points, n) array, so they are asked a few points at a time.
 _PAIRS_AT_ONCE = 4_000_000
 _QUADRATURE_ERROR = 2e-3
+_MOST_MISPLACED_MASS = 0.05
+_ROWS_CHECKED = 32
 
 
 def as_fitted(result: Any, sample: Sample, estimator: Estimator) -> FittedDistribution:
@@ -25,6 +29,11 @@ def as_fitted(result: Any, sample: Sample, estimator: Estimator) -> FittedDistri
     formulas = _formulas(result, conditional=bool(sample.covariates))
     kind = _DensityAndCdf if formulas.keys() & {"cdf", "sf"} else _DensityOnly
     return kind(sample, estimator, formulas, getattr(result, "facts", dict))
+
+
+def with_unit_mass(fit: FittedDistribution) -> FittedDistribution:
+    """The fit as it is scored. A bare density is refused unless its mass is close to 1."""
+    return fit.with_unit_mass() if isinstance(fit, _DensityOnly) else fit
 
 
 def _formulas(result: Any, conditional: bool) -> dict[str, Callable[[Floats, Any], Any]]:
@@ -145,14 +154,67 @@ class _DensityAndCdf(_UserFit):
 class _DensityOnly(_UserFit, TabulatedDistribution):
     """The cdf is the density's integral from `start`. Mass that is missing lies beyond."""
 
-    def _curves(self, x: Floats) -> Curves:
+    _rescaled = False
+
+    def with_unit_mass(self) -> "_DensityOnly":
+        data = self.data
+        x = self._rows(data.design[data.value_order()[:: max(data.n // _ROWS_CHECKED, 1)]])
+        mass = self._masses(x)
+        if np.mean(mass) < 1 - _MOST_MISPLACED_MASS and np.isfinite(self.start):
+            # A kernel estimate spills over the bound, where another formula may mean nothing.
+            with np.errstate(all="ignore"):
+                spilt = self._mass(self._all_knots[self._all_knots < self.start], x)
+            mass = np.where(np.abs(mass + spilt - 1) < np.abs(mass - 1), mass + spilt, mass)
+        # Where follow-up ends early, mass that is missing may lie past it.
+        error = np.nan_to_num(np.maximum(mass - 1, (1 - mass) * np.isinf(data.horizon)))
+        if error.mean() > _MOST_MISPLACED_MASS:
+            raise ValueError(
+                f"Its density integrates to {mass[error.argmax()]:.3g} at some x, not to 1. If it "
+                "models a transform of y, multiply it by the Jacobian. Otherwise divide it by its "
+                "integral or, for a law with point masses, give a cdf too."
+            )
+        rescaled = copy.copy(self)
+        rescaled._rescaled, rescaled._latest = True, None
+        return rescaled
+
+    def _pdf(self, y: Floats, x: Floats) -> Floats:
+        density = super()._pdf(y, x)
+        if not self._rescaled:
+            return density
+        mass = self._masses(x)[:, None]
+        return density / np.where(mass > 1 + _QUADRATURE_ERROR, mass, 1)
+
+    @cached_property
+    def _all_knots(self) -> Floats:
         low, high = self.schema.bulk
         tail = (high - low) * np.geomspace(1 / 256, 50, 96)
         crowded = np.quantile(self.data.y, np.linspace(0, 1, 65))
-        knots = np.concatenate([low - tail, np.linspace(low, high, 257), crowded, high + tail])
+        knots = [low - tail, np.linspace(low, high, 257), crowded, high + tail]
+        return np.unique(np.concatenate(knots))
+
+    @cached_property
+    def _own_knots(self) -> Floats:
         # A density may be infinite at the bound itself.
-        knots = np.unique(np.maximum(knots, self.start + 1e-9 * (high - low)))
-        density = self._pdf(np.broadcast_to(knots, (len(x), knots.size)), x)
+        return np.unique(np.maximum(self._all_knots, self.start + 1e-9 * self.schema.span))
+
+    def _heights(self, knots: Floats, x: Floats) -> Floats:
+        return super()._pdf(np.broadcast_to(knots, (len(x), knots.size)), x)
+
+    def _mass(self, knots: Floats, x: Floats) -> Floats:
+        return np.asarray(np.trapezoid(self._heights(knots, x), knots))
+
+    def _masses(self, x: Floats) -> Floats:
+        if x.shape[1] != 1:
+            return self._mass(self._own_knots, x if x.size else x[:1]) * np.ones(len(x))
+        return np.interp(x[:, 0], self._table[0], self._masses_on_grid)
+
+    @cached_property
+    def _masses_on_grid(self) -> Floats:
+        return self._mass(self._own_knots, self._table[0][:, None])
+
+    def _curves(self, x: Floats) -> Curves:
+        knots = self._own_knots
+        density = self._heights(knots, x)
         missing = 1 - np.trapezoid(density, knots)
         return Curves(knots, density, beyond=np.where(missing > _QUADRATURE_ERROR, missing, 0))
 

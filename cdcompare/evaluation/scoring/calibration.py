@@ -7,8 +7,9 @@ import xarray as xr
 from scipy.special import chdtrc, kolmogi, kolmogorov
 
 from cdcompare.evaluation.bands import covariate_bands
-from cdcompare.evaluation.metadata import check_format, read_settings, stamp
-from cdcompare.evaluation.scoring.cross_validation import KIND
+from cdcompare.evaluation.metadata import read_settings, stamp
+from cdcompare.evaluation.scoring.errors import RowDesign
+from cdcompare.evaluation.scoring.sheet import check_scores
 from cdcompare.numerics.arrays import Bools, Floats
 from cdcompare.plumbing.spelling import suggest
 
@@ -22,7 +23,7 @@ def calibration(scores: xr.Dataset, by: str | None = None) -> xr.Dataset:
     Parameters
     ----------
     scores
-        The result of `cross_validate`.
+        The result of `cross_validate` or `score`.
     by
         The covariate whose thirds or categories are the bands. By default, the first.
 
@@ -33,8 +34,9 @@ def calibration(scores: xr.Dataset, by: str | None = None) -> xr.Dataset:
         the predicted law, with the χ² test `d_calibration_p` of Haider et al. (2020); and the
         distribution function `pit_ecdf` of the PIT, with the Kolmogorov–Smirnov test `pit_p`. A
         calibrated model's `pit_ecdf` stays within `pit_margin` of `level` 95 times in 100.
+        With weights or clusters, the tests count the effective number of rows.
     """
-    check_format(scores, KIND, ["pit", "pit_lower", "pit_upper", "left_out"])
+    check_scores(scores, ["pit", "pit_lower", "pit_upper", "left_out"])
     sample = read_settings(scores)["sample"]
     scored = ~scores["left_out"].to_numpy()
     by, bands = _bands(scores, sample["covariates"], by)
@@ -43,14 +45,15 @@ def calibration(scores: xr.Dataset, by: str | None = None) -> xr.Dataset:
         np.atleast_2d(scores[name].transpose(..., "obs"))
         for name in ("pit", "pit_lower", "pit_upper")
     )
+    design = RowDesign.of(scores)
     checks = [
         [
-            _d_calibration(lower[j, rows], upper[j, rows]) + _uniformity(pit[j, rows])
+            _check(pit[j, rows], lower[j, rows], upper[j, rows], design.take(rows))
             for j in range(len(pit))
         ]
         for rows in bands.values()
     ]
-    share, d_p, ecdf, pit_p = ([[check[i] for check in band] for band in checks] for i in range(4))
+    share, d_p, ecdf, pit_p, sizes = ([[c[i] for c in band] for band in checks] for i in range(5))
     counts = np.array([rows.sum() for rows in bands.values()])
     result = xr.Dataset(
         {
@@ -58,7 +61,7 @@ def calibration(scores: xr.Dataset, by: str | None = None) -> xr.Dataset:
             "d_calibration_p": (("band", "model"), d_p),
             "pit_ecdf": (("band", "model", "level"), ecdf),
             "pit_p": (("band", "model"), pit_p),
-            "pit_margin": ("band", kolmogi(0.05) / _root(counts)),
+            "pit_margin": ("band", kolmogi(0.05) / _root(np.array(sizes).min(axis=1))),
             "rows": ("band", counts),
         },
         {
@@ -83,27 +86,52 @@ def _bands(
         mend = suggest(by, levels) if levels else "Leave by out."
         raise ValueError(f"The sample has no covariate {by!r}. {mend}")
     values = scores["x"].sel(covariate=by).to_numpy()
-    return by, everything | covariate_bands(by, values, levels[by])
+    gaps, bands = np.isnan(values), everything
+    for name, among_known in covariate_bands(by, values[~gaps], levels[by]).items():
+        bands[name] = np.zeros(values.size, dtype=bool)
+        bands[name][~gaps] = among_known
+    return by, bands | {f"{by} missing": gaps}
 
 
-def _d_calibration(lower: Floats, upper: Floats) -> tuple[Floats, float]:
-    """Each row is spread evenly over its range of PIT, which for a censored row ends at 1."""
-    answered = ~np.isnan(lower + upper)
+def _check(
+    pit: Floats, lower: Floats, upper: Floats, design: RowDesign
+) -> tuple[Floats, float, Floats, float, float]:
+    """Both tests on the rows that the model answered, and the effective number of those rows."""
+    answered = ~np.isnan(pit)
     if not answered.any():
-        return np.full(_EDGES.size - 1, np.nan), np.nan
-    lower, width = lower[answered], np.maximum((upper - lower)[answered], 1e-300)
-    below = [np.clip((edge - lower) / width, 0, 1).mean() for edge in _EDGES[1:-1]]
+        return np.full(_EDGES.size - 1, np.nan), np.nan, _LEVELS * np.nan, np.nan, pit.size
+    pit, design = pit[answered], design.take(answered)
+    weights, size = design.weights / design.weights.sum(), _effective_size(pit, design)
+    by_bin = _d_calibration(lower[answered], upper[answered], weights, size)
+    return *by_bin, *_uniformity(pit, weights, size), size
+
+
+def _effective_size(pit: Floats, design: RowDesign) -> float:
+    """How many independent rows would give the distribution function of the PIT as precisely."""
+    kish = design.weights.sum() ** 2 / (design.weights @ design.weights)
+    shares, errors = np.transpose([design.mean(1.0 * (pit <= edge)) for edge in _EDGES[1:-1]])
+    if not errors.any():
+        return float(kish)
+    return float(min(shares @ (1 - shares) / (errors @ errors), pit.size))
+
+
+def _d_calibration(
+    lower: Floats, upper: Floats, weights: Floats, size: float
+) -> tuple[Floats, float]:
+    """Each row is spread evenly over its range of PIT, which for a censored row ends at 1."""
+    width = np.maximum(upper - lower, 1e-300)
+    below = [weights @ np.clip((edge - lower) / width, 0, 1) for edge in _EDGES[1:-1]]
     share, expected = np.diff(below, prepend=0, append=1), np.diff(_EDGES)
-    statistic = lower.size * ((share - expected) ** 2 / expected).sum()
+    statistic = size * ((share - expected) ** 2 / expected).sum()
     return share, float(chdtrc(share.size - 1, statistic))
 
 
-def _uniformity(pit: Floats) -> tuple[Floats, float]:
-    ordered = np.sort(pit[~np.isnan(pit)])
-    if not (n := ordered.size):
-        return np.full(_LEVELS.size, np.nan), np.nan
-    distance = np.abs(ordered - (np.arange(n) + 0.5) / n).max() + 0.5 / n
-    return np.searchsorted(ordered, _LEVELS, "right") / n, float(kolmogorov(distance * _root(n)))
+def _uniformity(pit: Floats, weights: Floats, size: float) -> tuple[Floats, float]:
+    order = np.argsort(pit)
+    ordered, steps = pit[order], np.append(0, np.cumsum(weights[order]))
+    distance = max((steps[1:] - ordered).max(), (ordered - steps[:-1]).max())
+    ecdf = steps[np.searchsorted(ordered, _LEVELS, "right")]
+    return ecdf, float(kolmogorov(distance * _root(size)))
 
 
 def _root(n: Any) -> Any:

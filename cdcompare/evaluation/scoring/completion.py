@@ -1,11 +1,13 @@
 """A fit made whole: the mass that it leaves unplaced is spread by a heavy-tailed reference law."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
+from cdcompare.data.covariates import Covariate
 from cdcompare.data.sample import Sample
-from cdcompare.data.schema import split_query
 from cdcompare.distribution import FittedDistribution
 from cdcompare.numerics.arrays import Floats
 
@@ -20,9 +22,10 @@ class FallbackLaw:
 
     @classmethod
     def of(cls, sample: Sample) -> "FallbackLaw":
-        """The law with the median and the interquartile range of the observed response."""
-        first, median, third = np.quantile(sample.y, [0.25, 0.5, 0.75])
-        spread = third - first or np.ptp(sample.y) or sample.step
+        """The law with the median and the interquartile range of the response, heaps aside."""
+        heaped = np.isin(sample.y, sample.recording.heaps)
+        first, median, third = np.quantile(sample.y[~heaped | heaped.all()], [0.25, 0.5, 0.75])
+        spread = third - first or np.ptp(sample.y) or sample.step or 1.0
         return cls(float(median), float(spread) / 2, sample.lower)
 
     def pdf(self, y: Floats) -> Floats:
@@ -38,11 +41,12 @@ class FallbackLaw:
 
     def between(self, low: Floats, high: Floats) -> Floats:
         """P(low < Y ≤ high), without the cancellation of a difference far in the left tail."""
+        low = np.maximum(low, max(self.lower, -1e100))
         a, b = (low - self.centre) / self.scale, (high - self.centre) / self.scale
         bounded = np.isfinite(b)
         b = np.where(bounded, b, a)
         inside = np.arctan2(b - a, 1 + a * b) / self._angle(self.lower)
-        return np.where(bounded, inside, self.sf(low))
+        return np.where(bounded, np.maximum(inside, 0), self.sf(low))
 
     def _angle(self, y: Floats | float) -> Floats:
         angle: Floats = np.arctan2(self.scale, y - self.centre)
@@ -85,8 +89,32 @@ class Completed(FittedDistribution):
             survival = np.where(late, survival * law.sf(y) / law.sf(fit.horizon), survival)
         if (early := y < fit.start).any():
             passed = (1 - law.sf(y)) / self._room_below
-            survival = np.where(early, 1 - (1 - survival) * passed, survival)
+            survival = np.where(early, 1 - fit._mass_below(x) * passed, survival)
         return survival
+
+    def _incidence(self, y: Floats, x: Floats, cause: int) -> Floats:
+        if not self.schema.causes:
+            return self._cdf(y, x)
+        return np.asarray(self._incidences(y, x)[cause])
+
+    def _incidences(self, y: Floats, x: Floats) -> Floats:
+        """The (causes, k, m) incidences. The causes share the unplaced mass equally."""
+        inside, rows = self.fit._clip(y), self._as_fitted(x)
+        placed = np.stack([self.fit._incidence(inside, rows, cause) for cause in self._causes])
+        placed = placed * (y >= self.fit.start)
+        incidences: Floats = placed + (1 - Completed._sf(self, y, x) - placed.sum(0)) / len(placed)
+        return incidences
+
+    def _cause_shares(self, y: Floats, x: Floats) -> Floats:
+        if not self.schema.causes:
+            return super()._cause_shares(y, x)
+        inside = self.fit._clip(y)
+        shares = self.fit._cause_shares(inside, self._as_fitted(x))[self._causes]
+        return np.where(inside == y, shares, 1 / len(shares))
+
+    @property
+    def _causes(self) -> list[int]:
+        return [self.fit.schema.cause_number(code) for code in self.schema.causes]
 
     def _quantile(self, q: Floats, x: Floats) -> Floats:
         fit, law, x = self.fit, self.reference, self._as_fitted(x)
@@ -98,14 +126,39 @@ class Completed(FittedDistribution):
 
     def _as_fitted(self, x: Floats) -> Floats:
         """Rows encoded for `data`, in the encoding of the fit's own sample."""
-        ours, theirs = self.schema.covariates, self.fit.schema.covariates
-        if [(c.name, c.levels) for c in ours] == [(c.name, c.levels) for c in theirs]:
-            return self.fit._rows(x)
-        if not theirs:
-            return x[:, :0]
-        parts = zip(theirs, split_query(theirs, self.schema.decode(x)), strict=True)
-        return self.fit._rows(np.column_stack([c.encode(part) for c, part in parts]))
+        return self.fit._rows(recoded(x, self.schema.covariates, self.fit.schema.covariates))
 
     @property
     def _room_below(self) -> float:
         return max(1 - float(self.reference.sf(self.fit.start)), 1e-300)
+
+
+def recoded(x: Floats, ours: Sequence[Covariate], theirs: Sequence[Covariate]) -> Floats:
+    """Rows encoded for our covariates, as theirs. A category that they lack is infinite."""
+    if [(c.name, c.levels) for c in ours] == [(c.name, c.levels) for c in theirs]:
+        return x
+    names = [covariate.name for covariate in ours]
+    # A covariate that came as a bare array has no name of its own to be found by.
+    if len(ours) == len(theirs) == 1 and "x" in (names[0], theirs[0].name):
+        names = [theirs[0].name]
+    result = np.empty((len(x), len(theirs)))
+    for column, covariate in zip(result.T, theirs, strict=True):
+        if covariate.name not in names:
+            raise ValueError(
+                f"The data lack the covariate {covariate.name!r}. "
+                f"Give all of {[c.name for c in theirs]}."
+            )
+        j = names.index(covariate.name)
+        column[:] = _as_covariate(x[:, j], ours[j], covariate)
+    return result
+
+
+def _as_covariate(values: Floats, ours: Covariate, theirs: Covariate) -> Floats:
+    if theirs.levels is None:
+        return theirs.encode(ours.decode(values))
+    distinct, position = np.unique(values, return_inverse=True)
+    codes = np.full(distinct.size, np.inf)
+    for j in range(distinct.size):
+        with suppress(ValueError):
+            codes[j] = theirs.encode(ours.decode(distinct[[j]])).item()
+    return codes[position]

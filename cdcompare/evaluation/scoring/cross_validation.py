@@ -1,38 +1,28 @@
 """Score every model on the same held-out rows."""
 
-from collections.abc import Callable, Iterator
+import warnings
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import xarray as xr
-from numpy.typing import NDArray
 
-from cdcompare.data.outcome import Outcome
 from cdcompare.data.sample import Sample
 from cdcompare.distribution import FittedDistribution
 from cdcompare.evaluation.fitting import fit_models, require_sample
 from cdcompare.evaluation.metadata import describe_sample, stamp
 from cdcompare.evaluation.models import Models, label_models, resolve_models
-from cdcompare.evaluation.scoring.folds import assign_folds
-from cdcompare.evaluation.scoring.outcomes import entry_times, scored_outcome
-from cdcompare.evaluation.scoring.quadratic_scores import QuadraticGrid
+from cdcompare.evaluation.scoring.folds import Folds
+from cdcompare.evaluation.scoring.forecast import Forecast
+from cdcompare.evaluation.scoring.outcomes import Record
 from cdcompare.evaluation.scoring.rule import ScoringRule
-from cdcompare.numerics.arrays import Floats, Ints
-from cdcompare.numerics.blocks import blocks
+from cdcompare.evaluation.scoring.sheet import ScoreSheet, log_scores
+from cdcompare.numerics.arrays import Ints
 from cdcompare.protocol import Estimator
 
 KIND = "cross_validate"
 
-_POINTWISE = {
-    "log_score": "held-out log score (higher is better)",
-    "brier": "integrated Brier score (lower is better)",
-    "contrast": "held-out contrast (lower is better)",
-    "pit": "probability integral transform, drawn between pit_lower and pit_upper",
-    "pit_lower": "least value of the cdf that the outcome allows",
-    "pit_upper": "greatest value of the cdf that the outcome allows",
-    "defended": "the model all but ruled out this outcome, or gave no answer",
-}
-_ROWS_AT_ONCE = 2048
+Progress = Callable[[int, int], object]
 
 
 def cross_validate(
@@ -41,7 +31,8 @@ def cross_validate(
     folds: Any = 10,
     seed: int = 0,
     *,
-    progress: Callable[[int, int], object] | None = None,
+    at: Any = None,
+    progress: Progress | None = None,
 ) -> xr.Dataset:
     """Refit each model, tuning included, without each fold, and score it on that fold's rows.
 
@@ -50,11 +41,15 @@ def cross_validate(
     data
         The sample.
     models
-        As in `compare`. A fitted distribution stands for the estimator that made it.
+        As in `compare`. A fitted distribution stands for the estimator that made it; to test a
+        fit as it is, use `score`.
     folds
-        How many folds to deal, stratified by event, or a fold label for each row.
+        How many folds to deal, stratified by status and keeping each cluster together; a fold
+        label for each row; or a scikit-learn splitter.
     seed
         Fixes the folds and the randomised PIT.
+    at
+        Times at which to add the concordance, AUC, Brier score and calibration, as in `score`.
     progress
         Called after each fit to a fold with the number of fits done and their total.
 
@@ -62,54 +57,68 @@ def cross_validate(
     -------
     xarray.Dataset
         `log_score`, `brier`, `contrast`, `pit` and `defended` on (obs, model), with obs in the
-        sample's order. A row whose x is far from all its training rows is `left_out`: it is NaN for
-        every model.
+        sample's order. The three scores are multiplied by any sampling weights. A row whose x is
+        far from all its training rows is `left_out`: it is NaN for every model.
     """
     require_sample(data)
-    labelled = None if models is None else label_models(models)
-    order, rng = data.canonical_order(), np.random.default_rng(seed)
-    draws = np.empty((2, data.n))
-    draws[:, order] = rng.random(draws.shape)
-    fold = assign_folds(data, folds, order, rng)
-    count = int(fold.max()) + 1
-
-    # The fit to all rows comes first, so that a model which refuses the sample does so at once.
-    whole = fit_models(data.take(order), labelled)
-    estimators = resolve_models({label: label for label in whole} if labelled is None else labelled)
-    sheet = _ScoreSheet(data, len(whole), QuadraticGrid(data, phase=draws[0]))
-    in_sample = sheet.in_sample(ScoringRule.of(data), list(whole.values()))
-    for k in range(count):
-        held_out = fold[order] == k
-        training, fits = data.take(order[~held_out]), []
-        for label, estimator in estimators.items():
-            fits.append(_fit_without_fold(label, estimator, training, k))
-            if progress is not None:
-                progress(k * len(whole) + len(fits), count * len(whole))
-        sheet.enter(ScoringRule.of(training), fits, order[held_out])
-
-    values = sheet.values
-    values["pit"] = values["pit_lower"] + draws[1, :, None] * (
-        values["pit_upper"] - values["pit_lower"]
-    )
-    optimism = np.nansum(in_sample - values["log_score"], axis=0)
-    scores = xr.Dataset(
-        {name: (("obs", "model"), values[name], {"long_name": _POINTWISE[name]}) for name in values}
-        | {
-            "effective_parameters": ("model", optimism),
-            "fold": ("obs", fold),
-            "left_out": ("obs", sheet.left_out),
-            "past_horizon": ("obs", sheet.past_horizon),
-            "brier_times": ("edge", sheet.grid.edges),
-        }
-        | _rows(data),
-        {"obs": np.arange(data.n), "model": list(estimators)},
-    )
+    rng, record = np.random.default_rng(seed), Record.of(data)
+    split = Folds.of(data, folds, rng)
+    whole, estimators = fit_to_all_rows(data.take(split.order), models)
+    sheet = ScoreSheet(data, record, list(whole), at, rng)
+    seen = ScoringRule.of(data, record).forecasts(whole)
+    optimism = np.zeros(len(whole))
+    for rule, forecasts, rows in held_out(data, estimators, split, progress):
+        sheet.enter(rule, forecasts, rows)
+        # Under the fold's own rule, or the gap would also count the rules' different horizons.
+        in_sample = log_scores(rule, seen, sheet.outcomes.take(rows), data.design[rows])
+        optimism += sheet.weights[rows] @ (in_sample - sheet.values["log_score"][rows])
+    scores = sheet.dataset(split.fold if split.chosen else None)
+    scores = scores.assign(effective_parameters=("model", optimism), fold=("obs", split.fold))
     return stamp(
-        scores, KIND, sample=describe_sample(data), models=estimators, folds=count, seed=seed
+        scores, KIND, sample=describe_sample(data), models=estimators, folds=len(split), seed=seed
     )
 
 
-def _fit_without_fold(label: str, model: Estimator, training: Sample, k: int) -> FittedDistribution:
+def fit_to_all_rows(
+    data: Sample, models: Models
+) -> tuple[dict[str, FittedDistribution], dict[str, Estimator]]:
+    """Each model's fit and estimator. It comes first, so that a refusal comes at once."""
+    if models is None:
+        fits = fit_models(data)
+        return fits, resolve_models(list(fits))
+    given = label_models(models)
+    estimators = resolve_models(given)
+    kept = {label: fit for label, fit in given.items() if _is_fit_to(fit, data)}
+    fits = fit_models(data, estimators | kept)
+    for label, model in given.items():
+        # A method may have filled or dropped rows, so its new fit shows what the old should hold.
+        if isinstance(model, FittedDistribution) and not (
+            label in kept or _is_fit_to(model, fits[label].data)
+        ):
+            warnings.warn(
+                f"The fit {label!r} was made from other data. It is about to be refitted to these, "
+                "so only its method is tested. To test the fit itself, use cdcompare.score.",
+                stacklevel=3,
+            )
+    return fits, estimators
+
+
+def held_out(
+    data: Sample, estimators: Mapping[str, Estimator], split: Folds, progress: Progress | None
+) -> Iterator[tuple[ScoringRule, list[Forecast], Ints]]:
+    """For each fold: its rule, the forecasts made without it, and its rows within reach."""
+    record = Record.of(data)
+    for k, (fitted, tested) in enumerate(split):
+        training, fits = data.take(fitted), {}
+        for label, estimator in estimators.items():
+            fits[label] = fit_without_fold(label, estimator, training, k)
+            if progress is not None:
+                progress(k * len(estimators) + len(fits), len(split) * len(estimators))
+        rule = ScoringRule.of(training, record)
+        yield rule, rule.forecasts(fits), tested[rule.answerable(data.design[tested])]
+
+
+def fit_without_fold(label: str, model: Estimator, training: Sample, k: int) -> FittedDistribution:
     try:
         return model.fit(training)
     except ValueError as error:
@@ -119,53 +128,11 @@ def _fit_without_fold(label: str, model: Estimator, training: Sample, k: int) ->
         ) from error
 
 
-class _ScoreSheet:
-    """The pointwise results, filled in fold by fold."""
-
-    def __init__(self, data: Sample, models: int, grid: QuadraticGrid) -> None:
-        self.design, self.outcomes, self.grid = data.design, scored_outcome(data), grid
-        self.shape = (data.n, models)
-        self.values: dict[str, NDArray[Any]] = {
-            name: np.zeros(self.shape, bool) if name == "defended" else np.full(self.shape, np.nan)
-            for name in _POINTWISE
-        }
-        self.left_out = np.ones(data.n, dtype=bool)
-        self.past_horizon = np.zeros(data.n, dtype=bool)
-
-    def enter(self, rule: ScoringRule, fits: list[FittedDistribution], held_out: Ints) -> None:
-        for rows, outcomes, x in self._blocks(rule, held_out):
-            self.left_out[rows] = False
-            self.past_horizon[rows] = (
-                np.where(np.isinf(outcomes.right), outcomes.left, outcomes.right) > rule.limit
-            )
-            placed = self.grid.place(rows)
-            for j, fit in enumerate(fits):
-                survival = rule.survival(fit, placed.times, x, entry_times(outcomes))
-                for name, row in (
-                    rule.log_score(fit, outcomes, x) | placed.losses(survival)
-                ).items():
-                    self.values[name][rows, j] = row
-
-    def in_sample(self, rule: ScoringRule, fits: list[FittedDistribution]) -> Floats:
-        """The log score of fits that have seen every row."""
-        scores = np.full(self.shape, np.nan)
-        for rows, outcomes, x in self._blocks(rule, np.arange(len(scores))):
-            for j, fit in enumerate(fits):
-                scores[rows, j] = rule.log_score(fit, outcomes, x)["log_score"]
-        return scores
-
-    def _blocks(self, rule: ScoringRule, rows: Ints) -> Iterator[tuple[Ints, Outcome, Floats]]:
-        rows = rows[rule.answerable(self.design[rows])]
-        for part in blocks(rows.size, _ROWS_AT_ONCE):
-            block = rows[part]
-            yield block, self.outcomes.take(block), self.design[block]
-
-
-def _rows(data: Sample) -> dict[str, Any]:
-    """The sample itself, by which scores can be broken down. Categories are stored by code."""
-    rows: dict[str, Any] = {"y": ("obs", data.y), "event": ("obs", data.event)}
-    if data.covariates:
-        rows["x"] = xr.DataArray(
-            data.design, {"covariate": [c.name for c in data.covariates]}, ("obs", "covariate")
-        )
-    return rows
+def _is_fit_to(model: Any, data: Sample) -> bool:
+    own = vars(model).get("data") if isinstance(model, FittedDistribution) else None
+    if own is None or own.design.shape != data.design.shape:
+        return False
+    first, second = (
+        np.column_stack([s.y, s.event, s.design])[s.canonical_order()] for s in (own, data)
+    )
+    return np.array_equal(first, second, equal_nan=True)

@@ -1,31 +1,124 @@
-"""What each row says about its response, in the one form in which every model is scored."""
+"""What each row says about its recorded response, in the form in which every model is scored."""
 
-from dataclasses import replace
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from cdcompare.data.outcome import Outcome
+from cdcompare.data.recording import Grid
 from cdcompare.data.sample import Sample
+from cdcompare.distribution import FittedDistribution
 from cdcompare.numerics.arrays import Floats, Ints
 
-_NEIGHBOURS = 3
-_HEAP_ROWS = 10
-_HEAP_RATIO = 4
+# As a share of the bulk: wider than a fit's allowance for round-off, and too narrow to hold mass.
+_INSTANT = 1e-7
 
 
-def scored_outcome(sample: Sample) -> Outcome:
-    """The sample's outcome, with each recorded value widened to the cell that it stands for.
+@dataclass(frozen=True)
+class Record:
+    """The values that can be recorded. A value on the `grid`, or a heap, has a chance of its own.
 
-    `entry` is minus infinity for a row that was observed from the start.
+    Attributes
+    ----------
+    floor, cap
+        The least and the greatest value. Each owns whatever mass a law has past it.
+    instant
+        A span of y that only a point mass can fill.
+    per_unit
+        Whether an event's interval is a rounding cell, and not the span between two visits.
     """
-    # Events come before censorings and entries, so both have outlived their rounding cell.
-    half = np.where(sample.event, _cell_widths(sample), sample.step) / 2
-    left = np.where(sample.event, np.maximum(sample.y - half, sample.lower), sample.y + half)
-    start = sample.risk_start
-    entry = np.full(sample.n, -np.inf) if start is None else start + sample.step / 2
-    right = sample.outcome.right + half
-    return replace(sample.outcome, left=left, right=right, entry=np.minimum(entry, left))
+
+    grid: Grid | None
+    heaps: Floats
+    floor: float
+    cap: float
+    instant: float
+    per_unit: bool
+
+    @classmethod
+    def of(cls, sample: Sample, fits: Iterable[FittedDistribution] = ()) -> Record:
+        """That of the sample, made as coarse as that of any of the `fits` to other data."""
+        grid, heaps, y = sample.recording.grid, sample.recording.heaps, sample.y
+        floor = y.min() if y.min() in heaps and sample.entry is None else sample.lower
+        cap = y.max() if y.max() in heaps and sample.event[y == y.max()].all() else np.inf
+        for fit in () if sample.outcome.bracketed.any() else fits:
+            heaps, own = np.union1d(heaps, heaps_of(fit)), grid_of(fit)
+            if own is not None and (
+                grid is None or (own.step > grid.step and not alike(own, grid))
+            ):
+                grid, floor, cap = own, sample.lower, np.inf
+        instant = _INSTANT * (sample.schema.span or 1.0)
+        per_unit = bool(sample.rounding) or not sample.outcome.bracketed.any()
+        return cls(grid, heaps, float(floor), float(cap), instant, per_unit)
+
+    @property
+    def tied(self) -> bool:
+        """Whether any value has a chance of its own."""
+        return self.grid is not None or self.heaps.size > 0
+
+    def cells(self, values: Floats) -> tuple[Floats, Floats]:
+        """The ends of the spans (left, right] that hold these recorded values and no other."""
+        if self.grid is None:
+            return values - self.instant, values
+        number = self.grid.number(values)
+        return self.grid.value(number - 0.5), self.grid.value(number + 0.5)
+
+    def heaps_up_to(self, y: Floats) -> Ints:
+        """How many of the heaps lie at or before y."""
+        return np.searchsorted(self.heaps, y + self.instant / 100, "right")
+
+    def outcome(self, sample: Sample) -> Outcome:
+        """The sample's outcome, with each value that has a chance of its own as its cell.
+
+        `entry` is minus infinity for a row that was observed from the start.
+        """
+        outcome, y, lower = sample.outcome, sample.y, sample.lower
+        entry = np.full(sample.n, -np.inf) if sample.risk_start is None else sample.risk_start
+        if self.grid is not None:
+            # Events come before censorings and entries, so both have outlived their cell.
+            start, end = self.cells(np.where(sample.event, self.grid.nearest(y), y))
+            left, right = np.where(sample.event, start, end), np.where(sample.event, end, np.inf)
+            entry = self.grid.cell_end(entry)
+        else:
+            left, right = outcome.left, outcome.right
+            heaped = (left == right) & (
+                self.heaps_up_to(y) > self.heaps_up_to(y - self.instant / 50)
+            )
+            # Some densities are infinite at the bound, so a time there means "before the next".
+            first = y.min(where=y > lower, initial=y.max())
+            right = np.where((right == lower) & ~heaped, (lower + first) / 2, right)
+            left = np.where(heaped | (sample.event & (left == lower)), left - self.instant, left)
+        return replace(outcome, left=left, right=right, entry=np.minimum(entry, left))
+
+    def widths(self, outcome: Outcome) -> Floats:
+        """What each row's chance is divided by, so that rounded and exact values score alike."""
+        width = outcome.right - np.maximum(outcome.left, outcome.lower)
+        return np.where(self.per_unit & np.isfinite(width) & (width > 2 * self.instant), width, 1.0)
+
+    def limit(self, horizon: float) -> float:
+        """The horizon or, on a grid, the start of the cell that the horizon cuts in two."""
+        if self.grid is None or np.isinf(horizon):
+            return horizon
+        return float(self.cells(np.array(horizon))[0])
+
+
+def grid_of(fit: FittedDistribution) -> Grid | None:
+    """The grid on which a fit's cdf steps, if it answers for rounded values."""
+    grid = getattr(fit, "grid", None)
+    return grid if isinstance(grid, Grid) else None
+
+
+def heaps_of(fit: FittedDistribution) -> Floats:
+    """The values at which a fit has a point mass."""
+    return fit._point_masses(np.array([[c.typical for c in fit.schema.covariates]]))[0]
+
+
+def alike(first: Grid | None, second: Grid | None) -> bool:
+    """Whether both are grids, with one step."""
+    return first is not None and second is not None and abs(first.step / second.step - 1) < 0.05
 
 
 def entry_times(outcome: Outcome) -> Floats:
@@ -34,45 +127,7 @@ def entry_times(outcome: Outcome) -> Floats:
 
 
 def cut_at(outcome: Outcome, limit: float) -> Outcome:
-    """The outcome with everything past `limit` reduced to having survived that long."""
-    right = np.where(outcome.right > limit, np.inf, outcome.right)
+    """The outcome with each row that lies past `limit` reduced to having survived that long."""
+    right = np.where((outcome.left >= limit) & (outcome.right > limit), np.inf, outcome.right)
     entry = np.minimum(entry_times(outcome), limit)
     return replace(outcome, left=np.minimum(outcome.left, limit), right=right, entry=entry)
-
-
-def scoring_limit(sample: Sample) -> float:
-    """The horizon or, for rounded times, the start of the cell that the horizon cuts in two."""
-    return sample.horizon - sample.step / 2
-
-
-def _cell_widths(sample: Sample) -> Floats:
-    """For each row, the width of the range of times that would have been recorded as its y."""
-    if sample.step == 0:
-        # Some densities are infinite at the bound, so a time there stands for "before the next".
-        first = sample.y.min(where=sample.y > sample.lower, initial=sample.y.max())
-        return np.where(sample.y == sample.lower, first - sample.lower, 0.0)
-    widths = np.full(sample.n, sample.step)
-    times = sample.y[sample.event]
-    # Sums and unit changes leave equal times a few bits apart.
-    ticks = np.round((times - times.min()) / sample.step, 4)
-    values, position, counts = np.unique(ticks, return_inverse=True, return_counts=True)
-    widths[sample.event] *= _heap_widths(values, counts)[position]
-    return widths
-
-
-def _heap_widths(values: Floats, counts: Ints) -> Floats:
-    """In rounding steps: 1, or for a favoured round number the width that its rows came from."""
-    widths = np.ones(values.size)
-    if values.size <= 2 * _NEIGHBOURS:
-        return widths
-    near = sliding_window_view(counts, 2 * _NEIGHBOURS + 1)
-    beside = np.maximum(near[:, :_NEIGHBOURS].mean(axis=1), near[:, -_NEIGHBOURS:].mean(axis=1))
-    own = near[:, _NEIGHBOURS]
-    heaped = (own >= _HEAP_ROWS) & (own > _HEAP_RATIO * beside)
-    heaps = np.flatnonzero(heaped) + _NEIGHBOURS
-    spacing = (values[heaps + _NEIGHBOURS] - values[heaps - _NEIGHBOURS]) / (2 * _NEIGHBOURS)
-    gaps = np.diff(values[heaps], prepend=-np.inf, append=np.inf)
-    first, third = np.quantile(values, [0.25, 0.75], weights=counts, method="inverted_cdf")
-    room = np.minimum(np.minimum(gaps[:-1], gaps[1:]), (third - first) / 2)
-    widths[heaps] = np.maximum(np.minimum(spacing * counts[heaps] / beside[heaped], room), 1)
-    return widths

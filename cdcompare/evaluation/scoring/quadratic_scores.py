@@ -1,16 +1,12 @@
 """The integrated Brier score and the held-out contrast, from one pass over a grid of times."""
 
-from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
 from cdcompare.censoring.kaplan_meier import censoring_survival
-from cdcompare.censoring.weights import censoring_model
-from cdcompare.data.sample import Sample
 from cdcompare.evaluation.scoring.completion import FallbackLaw
-from cdcompare.evaluation.scoring.outcomes import scoring_limit
+from cdcompare.evaluation.scoring.observed import Observed
 from cdcompare.numerics.arrays import Floats, Ints
 
 _CELLS = 64
@@ -30,55 +26,59 @@ class RowsOnGrid:
         (k, m) values of y: the ends of the visited cells, then those of the row's own cell.
     left
         The columns of `times` at which the visited cells start. Each ends in the next column.
-    alive
-        The censoring-weighted indicator of Y > time, and `dead` that of Y ≤ time.
+    lasted
+        The censoring-weighted indicator of Y > time, and `ended` that of Y ≤ time for each cause.
     shares
         Each visited cell's share of the window.
     stride
         How many cells each visited one stands for.
-    hit
-        The row's censoring weight over its own cell's share, or 0 if it is in no cell.
+    own_share
+        The share of the row's own cell.
     """
 
     times: Floats
     left: Ints
-    alive: Floats
-    dead: Floats
+    lasted: Floats
+    ended: Floats
     shares: Floats
     stride: Floats
-    hit: Floats
+    own_share: Floats
 
-    def losses(self, survival: Floats) -> dict[str, Floats]:
-        """Both losses from a model's survival at `times`. NaN is the worst Brier score, 1."""
-        squares = self.dead * survival**2 + self.alive * (1 - survival) ** 2
-        squares = np.where(np.isnan(survival), self.dead + self.alive, squares)
+    def losses(self, risks: Floats) -> dict[str, Floats]:
+        """Both losses from a model's (causes, k, m) risks. NaN is the worst Brier score, 1."""
+        chances = np.concatenate([1 - risks.sum(axis=0, keepdims=True), risks])
+        states = np.concatenate([self.lasted[None], self.ended])
+        # Half the squared distance from the true state. With one cause, it is (state - risk)².
+        errors = (1 + (chances**2).sum(axis=0)) / 2 - chances
+        squares = (states * np.nan_to_num(errors, nan=1.0)).sum(axis=0)
         heights = (squares[:, self.left] + squares[:, self.left + 1]) / 2
-        masses = np.nan_to_num(survival[:, :-1] - survival[:, 1:])
-        energy = (masses[:, self.left] ** 2 / self.shares * self.stride).sum(axis=1)
+        masses = np.nan_to_num(np.diff(risks))
+        energy = (masses[..., self.left] ** 2 / self.shares * self.stride).sum(axis=(0, 2))
+        hit = (self.ended[..., -1] - self.ended[..., -2]) / self.own_share
         return {
             "brier": (heights * self.shares * self.stride).sum(axis=1),
-            "contrast": energy - 2 * self.hit * masses[:, -1],
+            "contrast": energy - 2 * (hit * masses[..., -1]).sum(axis=0),
         }
 
 
 class QuadraticGrid:
-    """The cells and the censoring weights that all models share.
+    """The cells that all models share, up to `limit`. None splits any row's interval.
 
-    With delayed entry, the clock is the time since entry. `phase` holds one uniform number for each
-    row, which picks the cells that the row visits in a long sample.
+    `phase` holds a uniform number for each row, which picks the cells it visits in a long sample.
     """
 
-    def __init__(self, sample: Sample, phase: Floats) -> None:
-        self.origin, self.followed = _since_entry(sample)
-        self.edges = _edges(self.followed)
-        self.phase = phase
-        self.uncensored: Callable[[Floats, Floats], Floats] = (
-            censoring_model(self.followed).survival if sample.censored else _certain
-        )
+    def __init__(self, observed: Observed, phase: Floats, limit: float = np.inf) -> None:
+        self.observed, self.phase = observed, phase
+        self.edges = _edges(observed, limit)
+
+    @property
+    def usable(self) -> bool:
+        """False if the rows' intervals overlap so much that no time shows the state of all."""
+        bracketed = self.observed.followed.outcome.bracketed.any()
+        return self.edges.size > (2 if bracketed else 1)
 
     def place(self, rows: Ints) -> RowsOnGrid:
-        followed, edges, widths = self.followed, self.edges, np.diff(self.edges)
-        y, event, x = followed.y[rows, None], followed.event[rows, None], followed.design[rows]
+        followed, edges, widths = self.observed.followed, self.edges, np.diff(self.edges)
         visits = max(_MOST_VISITS // followed.n, _FEWEST_CELLS_VISITED)
         cells: Ints
         if 2 * visits > widths.size:
@@ -90,64 +90,46 @@ class QuadraticGrid:
             cells = ((self.phase[rows, None] + np.arange(visits)) * stride).astype(np.intp)
             ends = edges[np.stack([cells, cells + 1], axis=-1)].reshape(rows.size, -1)
             left = 2 * np.arange(visits)
-        own = np.clip(np.searchsorted(edges, y) - 1, 0, widths.size - 1)
+        own = np.searchsorted(edges, followed.y[rows, None] - self.observed.round_off)
+        own = np.clip(own - 1, 0, widths.size - 1)
         times = np.hstack([ends, edges[own], edges[own + 1]])
-        # A row's weight is taken just before its own time, where events precede censorings.
-        watched = self.uncensored(np.minimum(times, np.nextafter(y, -np.inf)), x)
-        weight = event / self.uncensored(np.nextafter(y, -np.inf), x)
-        inside = (y > edges[0]) & (y <= edges[-1])
         window = edges[-1] - edges[0]
         return RowsOnGrid(
-            times=times + self.origin[rows, None],
-            left=left,
-            alive=(y > times) / watched,
-            dead=(y <= times) * weight,
+            times + self.observed.origin[rows, None],
+            left,
+            *self.observed.states(rows, times),
             shares=widths[cells] / window,
             stride=stride,
-            hit=(inside * weight * window / widths[own])[:, 0],
+            own_share=widths[own[:, 0]] / window,
         )
 
 
-def _certain(times: Floats, _: Floats) -> Floats:
-    return np.ones(times.shape)
-
-
-def _since_entry(sample: Sample) -> tuple[Floats, Sample]:
-    """Each row's time of entry, and the sample on the clock that starts there."""
-    if sample.entry is None:
-        return np.zeros(sample.n), sample
-    origin = np.maximum(sample.entry, sample.lower)
-    elapsed = sample.y - origin
-    if sample.step:
-        # Subtraction leaves equal durations a few bits apart.
-        elapsed = np.round(elapsed / sample.step, 6) * sample.step
-    columns = zip(sample.covariates, sample.design.T, strict=True)
-    x = {f"x{j}": covariate.decode(values) for j, (covariate, values) in enumerate(columns)}
-    followed = Sample(y=elapsed, event=sample.event, x=x)
-    # Follow-up often depends on entry, which is refused only if it is constant or already in x.
-    with suppress(ValueError):
-        followed = Sample(y=elapsed, event=sample.event, x=x | {"entry": origin})
-    followed.step = sample.step
-    return origin, followed
-
-
-def _edges(sample: Sample) -> Floats:
+def _edges(observed: Observed, limit: float) -> Floats:
     """Cell edges, closest where the data are, over the times at which enough rows are watched."""
+    sample = observed.followed
     first, last = sample.bulk
     if sample.censored:
-        curve = censoring_survival(sample)
+        curve = censoring_survival(observed.population)
         last = float(curve.times.min(where=curve.values < _LEAST_UNCENSORED, initial=last))
-    law, step = FallbackLaw.of(sample), sample.step
+    law, grid = FallbackLaw.of(sample), sample.recording.grid
     # Without the margin, a row at either end would change cell with the unit of y.
-    margin = step / 2 or 1e-6 * law.scale
+    margin = sample.recording.step / 2 or 1e-6 * law.scale
     start = first - margin
-    end = min(last + margin, scoring_limit(sample))
+    end = min(last + margin, min(sample.horizon, limit) - sample.recording.step / 2)
     if not end > start:
         end = first + margin
     ends = np.arcsinh((np.array([start, end]) - law.centre) / law.scale)
-    inner = law.centre + law.scale * np.sinh(np.linspace(ends[0], ends[1], _CELLS + 1)[1:-1])
-    if step:
-        # No cell splits the range of times that are recorded as one value.
-        ticks = np.unique(np.floor((inner - start) / step + 1e-6))
-        inner = start + step * ticks[(ticks > 0) & (ticks < (end - start) / step - 0.5)]
-    return np.concatenate([[start], inner, [end]])
+    inner: Floats = law.centre + law.scale * np.sinh(
+        np.linspace(ends[0], ends[1], _CELLS + 1)[1:-1]
+    )
+    if grid is not None:
+        inner = grid.value(grid.number(inner) + 0.5)
+    inner = observed.settled(np.append(inner, end))
+    inner = inner[(inner > start + margin / 2) & (inner < end - margin / 2)]
+    outcome = sample.outcome
+    start = min(
+        start, outcome.left.min(where=outcome.bracketed & np.isfinite(outcome.left), initial=start)
+    )
+    last_edge = [end] if observed.settled(np.array(end)) < end + margin else []
+    edges: Floats = np.unique(np.concatenate([[start], inner, last_edge]))
+    return edges[np.append(True, np.diff(edges) > observed.round_off)]

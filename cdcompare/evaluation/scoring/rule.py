@@ -1,5 +1,8 @@
 """The one rule by which every model's held-out predictions are read, and its log score."""
 
+from __future__ import annotations
+
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,8 +11,9 @@ from cdcompare.data.outcome import Outcome
 from cdcompare.data.sample import Sample
 from cdcompare.data.schema import within_reach
 from cdcompare.distribution import FittedDistribution
-from cdcompare.evaluation.scoring.completion import Completed, FallbackLaw
-from cdcompare.evaluation.scoring.outcomes import cut_at, entry_times, scoring_limit
+from cdcompare.evaluation.scoring.completion import FallbackLaw
+from cdcompare.evaluation.scoring.forecast import Forecast
+from cdcompare.evaluation.scoring.outcomes import Record, cut_at, entry_times
 from cdcompare.numerics.arrays import Bools, Floats
 
 _MOST_DEFENCE = 1e-3
@@ -19,77 +23,124 @@ _LEAST_SURVIVAL = 1e-12
 
 @dataclass(frozen=True)
 class ScoringRule:
-    """Everything but the model that a score depends on. It is set by the training rows alone.
+    """Everything but the model that a score depends on.
 
     Attributes
     ----------
+    known
+        The rows that set the rule: the training rows, where those are at hand.
     limit
         Later outcomes are scored as having survived this long.
     defence
         The reference law's weight in the mixture that the log score is taken of.
     """
 
-    training: Sample
+    known: Sample
+    record: Record
     reference: FallbackLaw
     limit: float
     defence: float
 
     @classmethod
-    def of(cls, training: Sample) -> "ScoringRule":
+    def of(
+        cls, known: Sample, record: Record | None = None, horizon: float | None = None
+    ) -> ScoringRule:
+        record = record or Record.of(known)
+        limit = record.limit(known.horizon if horizon is None else horizon)
         # At 1/n, the mixture is worth at most about one unit of total log score to any model.
-        defence = min(_MOST_DEFENCE, 1 / training.n)
-        return cls(training, FallbackLaw.of(training), scoring_limit(training), defence)
+        return cls(known, record, FallbackLaw.of(known), limit, min(_MOST_DEFENCE, 1 / known.n))
 
     def answerable(self, x: Floats) -> Bools:
-        """Which encoded rows are near the training rows, and in categories that those have."""
-        near = within_reach(self.training.covariates, x)
-        for j, covariate in enumerate(self.training.covariates):
+        """Which encoded rows are near the known rows, and in categories that those have."""
+        near = within_reach(self.known.covariates, x)
+        for j, covariate in enumerate(self.known.covariates):
             if covariate.levels:
-                near &= np.isin(x[:, j], self.training.design[:, j])
+                near &= np.isin(x[:, j], self.known.design[:, j]) | np.isnan(x[:, j])
         return near
 
-    def survival(self, fit: FittedDistribution, y: Floats, x: Floats, entry: Floats) -> Floats:
-        """P(Y > y | Y > entry, x) for y of shape (k, m); NaN where the fit gives no answer."""
-        return self._given_entry(fit, y, x, entry)[0]
+    def forecasts(
+        self, fits: Mapping[str, FittedDistribution], adds_heaps: bool = True
+    ) -> list[Forecast]:
+        """Each fit as the law of the recorded value."""
+        forecasts = []
+        for label, fit in fits.items():
+            try:
+                forecasts.append(Forecast(fit, self.known, self.record, self.reference, adds_heaps))
+            except ValueError as error:
+                raise ValueError(f"The model {label!r} cannot be scored. {error}") from error
+        return forecasts
 
     def log_score(
-        self, fit: FittedDistribution, outcomes: Outcome, x: Floats
+        self, forecast: Forecast, outcomes: Outcome, x: Floats
     ) -> dict[str, Floats | Bools]:
         """Each row's log score, whether the defence outweighed the model, and its range of PIT."""
         seen, law = cut_at(outcomes, self.limit), self.reference
-        exact, survived = seen.left == seen.right, np.isinf(seen.right)
+        exact, survived, entry = seen.left == seen.right, np.isinf(seen.right), entry_times(seen)
         ends = np.column_stack([seen.left, np.where(survived, seen.left, seen.right)])
-        survival, entered = self._given_entry(fit, ends, x, entry_times(seen))
+        survival, entered = given_entry(forecast, np.minimum(ends, self.limit), x, entry)
         before, after = survival[:, 0], np.where(survived, 0.0, survival[:, 1])
-        # Events are per unit of y, so that rounded and exact times are on one scale.
-        width = np.where(exact | survived, 1.0, seen.right - seen.left)
-        likelihood = (before - after) / width
+        if (across := ~survived & (seen.right > self.limit)).any():
+            after[across] *= law.sf(seen.right[across]) / law.sf(self.limit)
+        likelihood = before - after
         if exact.any():
-            density = self._whole(fit)._pdf(seen.left[exact, None], x[exact])
-            likelihood[exact] = (density / entered[exact])[:, 0]
+            likelihood[exact] = (forecast._pdf(ends[exact, :1], x[exact]) / entered[exact])[:, 0]
+        backup = self.defence * self._backup(seen, exact)
+        if seen.cause is not None:
+            likelihood *= _share_of_cause(forecast, seen, x)
+            backup /= np.where(survived, 1, len(self.known.causes))
         answered = np.isfinite(likelihood) & (likelihood > 0)
         own = (1 - self.defence) * np.where(answered, likelihood, 0.0)
-        backup = np.where(exact, law.pdf(seen.left), law.between(seen.left, seen.right) / width)
-        backup *= self.defence / law.sf(entry_times(seen))
         return {
-            "log_score": np.log(own + backup),
+            "log_score": np.log((own + backup) / self.record.widths(seen)),
             "defended": backup > own,
             "pit_lower": 1 - before,
             "pit_upper": 1 - after,
         }
 
-    def _whole(self, fit: FittedDistribution) -> Completed:
-        return Completed(fit, self.training, self.reference)
+    def _backup(self, seen: Outcome, exact: Bools) -> Floats:
+        """The likelihood under the reference law, half of which lies on any heaps."""
+        law, record = self.reference, self.record
+        smooth = np.where(exact, law.pdf(seen.left), law.between(seen.left, seen.right))
+        ends = entry_times(seen), seen.left, seen.right
+        entered, before, after = (
+            1 - record.heaps_up_to(y) / max(record.heaps.size, 1) for y in ends
+        )
+        entered *= record.heaps.size > 0
+        return (smooth + (before - after)) / (law.sf(entry_times(seen)) + entered)
 
-    def _given_entry(
-        self, fit: FittedDistribution, y: Floats, x: Floats, entry: Floats
-    ) -> tuple[Floats, Floats]:
-        """Survival at y given entry, and the (k, 1) chance of surviving to entry."""
-        whole, late = self._whole(fit), np.isfinite(entry)[:, None]
-        if not late.any():
-            return np.clip(whole._sf(np.minimum(y, self.limit), x), 0, 1), np.ones(late.shape)
-        times = np.hstack([np.where(late, entry[:, None], y[:, :1]), y])
-        survival = whole._sf(np.minimum(times, self.limit), x)
-        entered = np.where(late, survival[:, :1], 1.0)
-        entered = np.where(entered > _LEAST_SURVIVAL, entered, np.nan)
-        return np.clip(survival[:, 1:] / entered, 0, 1), entered
+
+def given_entry(forecast: Forecast, y: Floats, x: Floats, entry: Floats) -> tuple[Floats, Floats]:
+    """Survival at y (k, m) given entry, and the (k, 1) chance of surviving to entry."""
+    late = np.isfinite(entry)[:, None]
+    if not late.any():
+        return np.clip(forecast._sf(y, x), 0, 1), np.ones(late.shape)
+    survival = forecast._sf(np.hstack([np.where(late, entry[:, None], y[:, :1]), y]), x)
+    entered = np.where(late, survival[:, :1], 1.0)
+    entered = np.where(entered > _LEAST_SURVIVAL, entered, np.nan)
+    return np.clip(survival[:, 1:] / entered, 0, 1), entered
+
+
+def risks(forecast: Forecast, y: Floats, x: Floats, entry: Floats) -> Floats:
+    """The (causes, k, m) chance of ending by each cause up to y, given entry; NaN if unanswered."""
+    if not forecast.schema.causes:
+        return 1 - given_entry(forecast, y, x, entry)[0][None]
+    late = np.isfinite(entry)[:, None]
+    incidences = forecast._incidences(np.hstack([np.where(late, entry[:, None], y[:, :1]), y]), x)
+    earlier = late * incidences[..., :1]
+    entered = 1 - earlier.sum(axis=0)
+    entered = np.where(entered > _LEAST_SURVIVAL, entered, np.nan)
+    result: Floats = np.clip((incidences[..., 1:] - earlier) / entered, 0, 1)
+    return result
+
+
+def _share_of_cause(forecast: Forecast, seen: Outcome, x: Floats) -> Floats:
+    """The chance of each row's own cause, given that it ended when it did; 1 if it did not."""
+    assert seen.cause is not None
+    shares, ends = np.ones(len(seen)), np.column_stack([seen.left, seen.right])
+    if (rows := np.flatnonzero(seen.left == seen.right)).size:
+        by_cause = forecast._cause_shares(ends[rows, :1], x[rows])
+        shares[rows] = by_cause[seen.cause[rows], np.arange(rows.size), 0]
+    if (rows := np.flatnonzero(seen.bracketed)).size:
+        by_cause = np.maximum(np.diff(forecast._incidences(ends[rows], x[rows])), 1e-300)
+        shares[rows] = (by_cause / by_cause.sum(axis=0))[seen.cause[rows], np.arange(rows.size), 0]
+    return shares

@@ -5,7 +5,7 @@ from scipy import integrate, stats
 
 import cdcompare as cdc
 from cdcompare.evaluation.scoring.completion import Completed, FallbackLaw
-from cdcompare.evaluation.scoring.outcomes import scored_outcome
+from cdcompare.evaluation.scoring.outcomes import Record
 from cdcompare.evaluation.scoring.rule import ScoringRule
 from known_laws import Exponential, KnownLaw, exponential_cohort
 
@@ -17,8 +17,9 @@ def known(law, **limits):
 
 
 def log_scores(law, training, held_out):
-    fit, rule = known(law)(training), ScoringRule.of(training)
-    return rule.log_score(fit, scored_outcome(held_out), held_out.design)["log_score"]
+    rule = ScoringRule.of(training, Record.of(training))
+    (forecast,) = rule.forecasts({"law": known(law)(training)})
+    return rule.log_score(forecast, rule.record.outcome(held_out), held_out.design)["log_score"]
 
 
 def totals(data, models, **options):
@@ -94,14 +95,15 @@ def test_spikes_on_rounded_values_earn_nothing():
         assert_allclose(scores[name][:, 0], scores[name][:, 1], atol=1e-4)
 
 
-def test_a_spike_on_a_favoured_round_number_earns_nothing():
+def test_a_smooth_law_is_given_the_share_of_a_favoured_round_number():
     law, rng = stats.norm(10, 2), np.random.default_rng(2)
     y = law.rvs(1000, random_state=rng)
     heaped = (np.abs(y - 10) < 0.5) & (rng.random(y.size) < 0.7)
     data = cdc.Sample(y=np.where(heaped, 10, np.round(y, 2)))
     spike = spiked(law, np.array([10.0]), np.array([heaped.mean()]))
     total = totals(data, {"smooth": known(law), "spike": known(spike)}, folds=3)
-    assert total["smooth"] > total["spike"]
+    # Without that share, it would lose more than 3 on each of some 130 rows.
+    assert total["smooth"] == pytest.approx(total["spike"], abs=3)
 
 
 @pytest.mark.parametrize("rounded", [False, True])
