@@ -6,13 +6,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
 from operator import iadd
-from typing import Any
 
 import numpy as np
 
 from cdcompare.censoring.weights import censoring_weights
 from cdcompare.data.sample import Sample
 from cdcompare.numerics.arrays import Bools, Floats
+from cdcompare.numerics.scales import Asinh
 from cdcompare_baselines.kernels import Formula
 
 # Far rows keep this weight, so that a local risk set never empties before the last time.
@@ -21,14 +21,9 @@ _WHOLE_MASS = 0.98
 
 
 @dataclass(frozen=True)
-class Scale:
-    """The map t = width · asinh((value − centre) / width), or no change if there is no width.
+class Scale(Asinh):
+    """A kernel of fixed bandwidth on this scale has it at the centre, and widens along the tails."""
 
-    A kernel of fixed bandwidth in t has that bandwidth at the centre, and widens along the tails.
-    """
-
-    centre: float = 0.0
-    width: float | None = None
     quartiles: tuple[float, float] = (0.0, 0.0)
 
     @classmethod
@@ -43,18 +38,6 @@ class Scale:
         """A standard deviation of the scaled values that their tails cannot inflate."""
         robust = np.ptp(self.forward(np.array(self.quartiles))) / 1.349
         return float(min(scaled.std(), robust or np.inf)) or 1.0
-
-    def forward(self, values: Any) -> Any:
-        if self.width is None:
-            return values
-        return self.width * np.arcsinh((values - self.centre) / self.width)
-
-    def backward(self, t: Any) -> Any:
-        return t if self.width is None else self.centre + self.width * np.sinh(t / self.width)
-
-    def widening(self, t: Floats) -> Floats:
-        """d value / dt."""
-        return np.ones_like(t) if self.width is None else np.cosh(t / self.width)
 
 
 class ScaledSample:

@@ -11,11 +11,13 @@ from numpy.polynomial.legendre import legvander
 from scipy.special import chdtrc
 
 from cdcompare.censoring.exposure import Exposure, group_edges, mid_ranks
-from cdcompare.data.covariates import Covariate
 from cdcompare.data.sample import Sample
+from cdcompare.data.screening import marginal_strength
 from cdcompare.numerics.arrays import Floats, Ints
 
 _MAX_DEGREE = 4
+# The test costs the square of these, so in a wide table it takes the likeliest covariates.
+_MOST_COVARIATES, _MOST_LEVELS = 20, 50
 _CENSORINGS_PER_TERM = 15
 
 
@@ -40,6 +42,7 @@ def censoring_dependence(sample: Sample) -> Dependence:
 class Alternative:
     """One covariate's groups, the functions tested on them, and the censorings in them."""
 
+    column: int
     edges: Floats
     group: Ints
     functions: Floats
@@ -47,9 +50,9 @@ class Alternative:
     expected: Floats
 
     @classmethod
-    def of(
-        cls, covariate: Covariate, values: Floats, exposure: Exposure, degree: int
-    ) -> Alternative:
+    def of(cls, sample: Sample, column: int, exposure: Exposure, degree: int) -> Alternative:
+        covariate = sample.covariates[column]
+        values = np.nan_to_num(sample.design[:, column], nan=covariate.typical)
         edges = group_edges(values, len(covariate.levels or ()))
         group = exposure.groups(values, edges)
         seen, expected = exposure.tables(group, edges.size + 1)
@@ -59,10 +62,11 @@ class Alternative:
             tested = (totals >= _CENSORINGS_PER_TERM / 3) & (
                 np.arange(totals.size) != totals.argmax()
             )
+            tested &= np.argsort(np.argsort(-totals)) < _MOST_LEVELS
             functions: Floats = np.eye(totals.size)[:, tested]
         else:
             functions = legvander(mid_ranks(np.bincount(group)), min(degree, edges.size))[:, 1:]
-        return cls(edges, group, functions, seen, expected)
+        return cls(column, edges, group, functions, seen, expected)
 
 
 @dataclass(frozen=True)
@@ -82,12 +86,10 @@ class Scores:
         exposure = Exposure.of(sample)
         if not sample.covariates or not exposure.censored.any():
             return cls(exposure, [], np.empty((1, 0)), np.empty((0, 0)))
-        budget = exposure.censored.sum() // (_CENSORINGS_PER_TERM * len(sample.covariates))
+        columns = _tested_columns(sample, exposure)
+        budget = exposure.censored.sum() // (_CENSORINGS_PER_TERM * len(columns))
         degree = int(np.clip(budget + 1, 1, _MAX_DEGREE))
-        terms = [
-            Alternative.of(covariate, values, exposure, degree)
-            for covariate, values in zip(sample.covariates, sample.design.T, strict=True)
-        ]
+        terms = [Alternative.of(sample, j, exposure, degree) for j in columns]
         trend = mid_ranks(terms[0].seen.sum(axis=0))
         profiles = trend ** np.arange(2 if budget >= 3 * _MAX_DEGREE else 1)[:, None]
         values = profiles @ np.hstack([(t.seen - t.expected).T @ t.functions for t in terms])
@@ -111,6 +113,18 @@ class Scores:
         )
         df = int(informative.sum())
         return Dependence(float(statistic), df, float(chdtrc(df, statistic)))
+
+
+def _tested_columns(sample: Sample, exposure: Exposure) -> list[int]:
+    """Every covariate or, of many, those that go most with being censored sooner than expected."""
+    if len(sample.covariates) <= _MOST_COVARIATES:
+        return list(range(len(sample.covariates)))
+    residuals = np.zeros(sample.n)
+    residuals[exposure.order] = exposure.censored - exposure.accumulate(exposure.clock.hazard)
+    strength = marginal_strength(sample.covariates, sample.design, residuals)
+    # The best of many is no evidence by itself, so the rest of the places go in their own order.
+    clear = strength * (strength > 2 * np.log(strength.size))
+    return sorted(np.argsort(-clear, kind="stable")[:_MOST_COVARIATES].tolist())
 
 
 def _covariance(exposure: Exposure, terms: list[Alternative], per_span: Floats) -> Floats:

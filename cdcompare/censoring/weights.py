@@ -8,8 +8,10 @@ import numpy as np
 
 from cdcompare.censoring.dependence import Dependence, Scores
 from cdcompare.censoring.exposure import Clock, group_edges, mid_ranks
+from cdcompare.data.covariates import Covariate
 from cdcompare.data.risk_sets import StepCurve
 from cdcompare.data.sample import Sample
+from cdcompare.data.schema import filled
 from cdcompare.numerics.arrays import Floats, Ints
 from cdcompare.numerics.blocks import blocks, edges_passed
 
@@ -39,11 +41,12 @@ class PooledCensoring:
 class RiskIndex:
     """A sum of step functions, one for each covariate, that orders rows by their censoring."""
 
+    columns: list[int]
     edges: list[Floats]
     steps: list[Floats]
 
     def __call__(self, design: Floats) -> Floats:
-        parts = zip(self.steps, self.edges, design.T, strict=True)
+        parts = zip(self.steps, self.edges, design[:, self.columns].T, strict=True)
         return sum(
             (steps[edges_passed(edges, x)] for steps, edges, x in parts), np.zeros(len(design))
         )
@@ -53,6 +56,7 @@ class RiskIndex:
 class LocalCensoring:
     """A curve for each group of the covariate or, with several covariates, of their risk index."""
 
+    covariates: tuple[Covariate, ...]
     clock: Clock
     index: RiskIndex | None
     edges: Floats
@@ -62,6 +66,7 @@ class LocalCensoring:
 
     def survival(self, t: Floats, design: Floats) -> Floats:
         """Ḡ(t | x), right-continuous, for t of shape (k, m) and k encoded covariate rows."""
+        design = filled(self.covariates, design[:, : len(self.covariates)])
         values = design[:, 0] if self.index is None else self.index(design)
         return self.at(self.clock(t), edges_passed(self.edges, values)[:, None])
 
@@ -122,7 +127,7 @@ def _local_model(
         edges, group, seen, expected = term.edges, term.group, term.seen, term.expected
     else:
         index = _risk_index(scores)
-        values = index(sample.design)
+        values = index(filled(sample.covariates, sample.design))
         edges = group_edges(values)
         group = scores.exposure.groups(values, edges)
         seen, expected = scores.exposure.tables(group, edges.size + 1)
@@ -134,7 +139,9 @@ def _local_model(
     log_survival = np.cumsum(np.column_stack([np.zeros(len(drops)), drops]), axis=1)
     # As in Lo's curve, no row stands for more rows than there are like it.
     floor = -np.log1p(np.maximum(sizes, np.sqrt(sample.n)))[:, None]
-    return LocalCensoring(clock, index, edges, np.maximum(log_survival, floor), dependence), group
+    return LocalCensoring(
+        sample.covariates, clock, index, edges, np.maximum(log_survival, floor), dependence
+    ), group
 
 
 def _risk_index(scores: Scores) -> RiskIndex:
@@ -155,7 +162,7 @@ def _risk_index(scores: Scores) -> RiskIndex:
     blend = np.linalg.eigh(signal @ scores.covariance[:width, :width] @ signal.T)[1][:, -1]
     leading = np.copysign(1, blend[0]) * blend @ signal
     steps = [t.functions @ leading[scores.owner[0] == j] for j, t in enumerate(scores.terms)]
-    return RiskIndex([term.edges for term in scores.terms], steps)
+    return RiskIndex([t.column for t in scores.terms], [t.edges for t in scores.terms], steps)
 
 
 def _hazard_ratio(seen: Floats, expected: Floats, ranks: Floats | None) -> Floats:

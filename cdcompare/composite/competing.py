@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from cdcompare.data.recording import ROUND_OFF
 from cdcompare.data.sample import Sample
 from cdcompare.distribution import FittedDistribution, Quantity
 from cdcompare.distribution.base import Fitter
@@ -61,8 +60,11 @@ class CompetingFit(FittedDistribution):
         super().__init__(data, estimator, start=start, horizon=horizon)
         self.cause_specific = dict(zip(data.causes, fits, strict=True))
         self._takes_gaps, self._step = fits[0]._takes_gaps, data.recording.step
+        self._is_bayesian = fits[0]._is_bayesian
         self._grid = data.recording.grid
-        self._heaps = np.unique(np.concatenate([data.recording.heaps, *map(_heaps_of, fits)]))
+        self._heaps = np.unique(
+            np.concatenate([data.recording.heaps, *(fit._heaped_values() for fit in fits)])
+        )
         self._times = self._clip(self._span_ends(data))
 
     def __getattr__(self, name: str) -> Any:
@@ -102,7 +104,7 @@ class CompetingFit(FittedDistribution):
         times = np.concatenate([[first], crowded, np.linspace(low, high, _SPANS // 3), far])
         if (grid := data.recording.grid) is not None:
             times = np.append(first, grid.nearest(times))
-        width = max(2 * ROUND_OFF * self._step, 2e-9 * data.schema.span)
+        width = 2 * data.recording.round_off(data.schema.span)
         return np.unique(self._clip(np.concatenate([times, self._heaps - width, self._heaps])))
 
     def _sf(self, y: Floats, x: Floats) -> Floats:
@@ -196,10 +198,6 @@ class CompetingFit(FittedDistribution):
     def _ensemble(self, count: int, rng: np.random.Generator) -> Ensemble:
         # The likelihood is a product over the causes, so their fits are independent.
         return _Competing(self, [fit._ensemble(count, rng) for fit in self._fits])
-
-
-def _heaps_of(fit: FittedDistribution) -> Floats:
-    return fit._point_masses(np.array([[c.typical for c in fit.schema.covariates]]))[0]
 
 
 @dataclass(frozen=True)

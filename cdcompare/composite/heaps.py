@@ -1,4 +1,4 @@
-"""The chance of each heap given x, by penalised logistic regression."""
+"""Heaps that x may act on in a way of their own, by penalised logistic regression."""
 
 from __future__ import annotations
 
@@ -14,56 +14,55 @@ from cdcompare.data.sample import Sample
 from cdcompare.numerics.arrays import Bools, Floats, Ints
 from cdcompare.numerics.laplace import Prior, maximise_evidence
 from cdcompare.protocol import Capabilities
+from cdcompare.smoothing.effects import Effects
 from cdcompare.smoothing.selection import effects_for
-from cdcompare.smoothing.terms import Effects
 
-# More heaps than this are visits or round numbers, on which x acts alike.
-_MOST_SEPARATE = 3
-_MOST_TRIALS = 4_000_000
+# A heap with this share of the events is too large to be a rounding of its neighbours.
+_LARGE_SHARE = 0.15
+_MOST_ROWS = 200_000
 # The log variance of the prior on a heap's log odds: it allows anything from 1e-4 to 1 − 1e-4.
 _VAGUE = 3.2
 
 
+def stand_apart(sample: Sample) -> Bools:
+    """Which heaps are a state of their own: those at an end, such as no cost, and large ones."""
+    recording, times = sample.recording, sample.y.compress(sample.event)
+    at_an_end = (recording.heaps == times.min()) | (recording.heaps == times.max())
+    apart: Bools = at_an_end | (recording.excess > _LARGE_SHARE * times.size)
+    return apart
+
+
 @dataclass(frozen=True)
 class Logistic:
-    """log odds = a level for each of the `heaps`, plus effects of x that they share.
+    """The log odds of one `heap`. `root` is a square root of the coefficients' covariance."""
 
-    `root` is a square root of the coefficients' posterior covariance.
-    """
-
-    heaps: Ints
+    heap: int
     coefficients: Floats
     root: Floats
 
     @classmethod
     def of(
-        cls, heaps: Ints, effects: Effects, matrix: Floats, hits: Floats, trials: Floats
+        cls, heap: int, effects: Effects, regressors: Floats, hits: Floats, trials: Floats
     ) -> Logistic:
-        """`hits` and `trials` hold the weight of each row at each of the heaps."""
-        count, totals = heaps.size, hits.sum(axis=0)
+        """`hits` and `trials` hold the weight of each row."""
 
         def likelihood(theta: Floats) -> tuple[float, Callable[[], tuple[Floats, Floats]]]:
-            odds = theta[:count] + (matrix @ theta[count:])[:, None]
+            odds = theta @ regressors
 
             def derivatives() -> tuple[Floats, Floats]:
                 chance = expit(odds)
-                surplus, spread = hits - trials * chance, trials * chance * (1 - chance)
-                across = spread.T @ matrix
-                within = matrix.T * spread.sum(axis=1) @ matrix
-                information = np.block([[np.diag(spread.sum(axis=0)), across], [across.T, within]])
-                return np.append(surplus.sum(axis=0), surplus.sum(axis=1) @ matrix), information
+                weighted = regressors * np.sqrt(trials * chance * (1 - chance))
+                return regressors @ (hits - trials * chance), weighted @ weighted.T
 
-            return float(np.vdot(hits, odds) - np.vdot(trials, np.logaddexp(0, odds))), derivatives
+            return float(hits @ odds - trials @ np.logaddexp(0, odds)), derivatives
 
-        rarer = np.minimum(totals, trials.sum(axis=0) - totals).sum()
-        prior = Prior()
-        prior.add(count, base=_VAGUE)
-        prior.add(matrix.shape[1], effects.prior("hazard", max(float(rarer), 1.0)))
-        levels = logit((totals + 0.5) / (trials.sum(axis=0) + 1))
-        posterior = maximise_evidence(
-            likelihood, prior, np.append(levels, np.zeros(matrix.shape[1]))
-        )
-        return cls(heaps, posterior.coefficients, posterior.root())
+        total, rows = float(hits.sum()), float(trials.sum())
+        prior, initial = Prior(), np.zeros(len(regressors))
+        prior.add(1, base=_VAGUE)
+        prior.add(initial.size - 1, effects.prior("hazard", max(min(total, rows - total), 1.0)))
+        initial[0] = logit((total + 0.5) / (rows + 1))
+        posterior = maximise_evidence(likelihood, prior, initial)
+        return cls(heap, posterior.coefficients, posterior.root)
 
 
 @dataclass(frozen=True)
@@ -83,26 +82,27 @@ class Heaps:
     @classmethod
     def of(cls, sample: Sample, capabilities: Capabilities) -> tuple[Heaps, Sample]:
         """The heaps, and the sample that is left for the smooth part."""
-        values, y = sample.recording.heaps, sample.y
+        recording = sample.recording.only(stand_apart(sample))
+        values, y = recording.heaps, sample.y
         plain = not sample.censored and sample.entry is None and values[-1] < y.max()
         in_turn = capabilities.censoring and not plain
         order = sample.value_order()
-        heap = _members(sample, order, capabilities.min_rows)
-        rows = order[:: sample.n * values.size // _MOST_TRIALS + 1]
+        heap = _members(sample, recording, order, capabilities.min_rows)
+        rows = order[:: sample.n // _MOST_ROWS + 1]
         hits = heap[rows, None] == np.arange(values.size)
         trials = (heap[rows, None] < 0) | (heap[rows, None] >= np.arange(values.size))
         if in_turn:
             trials &= y[rows, None] >= values
             if sample.risk_start is not None:
                 trials &= sample.risk_start[rows, None] < values
-        weights = effective_weights(sample.outcome)[rows, None]
+        weights = effective_weights(sample.outcome)[rows]
         effects = effects_for(
             sample.covariates, sample.design[rows], 1.0 * hits.any(axis=1), curves=4
         )
-        matrix = effects.matrix(sample.design[rows])
+        regressors = effects.regressors(sample.design[rows])
         regressions = tuple(
-            Logistic.of(own, effects, matrix, weights * hits[:, own], weights * trials[:, own])
-            for own in _groups(values, (hits != trials).any(axis=0), y.min())
+            Logistic.of(j, effects, regressors, weights * hits[:, j], weights * trials[:, j])
+            for j in np.flatnonzero((hits != trials).any(axis=0)).tolist()
         )
         return cls(values, in_turn, effects, regressions), _without_heaps(
             sample, heap >= 0, in_turn
@@ -110,15 +110,14 @@ class Heaps:
 
     def chances(self, x: Floats, noise: Floats | None = None) -> Floats:
         """The (k, heaps) chances or, given standard normal `noise` (draws, size), their draws."""
-        matrix, used = self.effects.matrix(x), 0
+        regressors, used = self.effects.regressors(x), 0
         chances = np.ones((1 if noise is None else len(noise), len(x), self.values.size))
         for regression in self.regressions:
-            theta, count = regression.coefficients[None], regression.heaps.size
+            theta = regression.coefficients[None]
             if noise is not None:
                 theta = theta + noise[:, used : used + theta.size] @ regression.root.T
                 used += theta.shape[1]
-            odds = theta[:, None, :count] + (theta[:, count:] @ matrix.T)[..., None]
-            chances[..., regression.heaps] = expit(odds)
+            chances[..., regression.heap] = expit(theta @ regressors)
         return chances[0] if noise is None else chances
 
     @property
@@ -127,9 +126,9 @@ class Heaps:
         return sum(regression.coefficients.size for regression in self.regressions)
 
 
-def _members(sample: Sample, order: Ints, fewest: int) -> Ints:
+def _members(sample: Sample, recording: Recording, order: Ints, fewest: int) -> Ints:
     """Each row's heap, or -1. The rows that are left to the smooth part are spread along x."""
-    recording, heap = sample.recording, np.full(sample.n, -1)
+    heap = np.full(sample.n, -1)
     events = order[sample.event[order]]
     events = events[np.argsort(sample.y[events], kind="stable")]
     firsts, ends = (
@@ -145,14 +144,6 @@ def _members(sample: Sample, order: Ints, fewest: int) -> Ints:
     return heap
 
 
-def _groups(values: Floats, uncertain: Bools, least: float) -> list[Ints]:
-    """The heaps that share their effects. One at the least value, such as no cost, is apart."""
-    heaps = np.flatnonzero(uncertain)
-    apart = heaps if heaps.size <= _MOST_SEPARATE else heaps[values[heaps] == least]
-    shared = np.setdiff1d(heaps, apart)
-    return [*apart[:, None], *([shared] if shared.size else [])]
-
-
 def _without_heaps(sample: Sample, heaped: Bools, in_turn: bool) -> Sample:
     """The sample with its heaped rows left out or, `in_turn`, censored just before their heap."""
     grid, outcome, kept = sample.recording.grid, sample.outcome, ~heaped
@@ -166,5 +157,5 @@ def _without_heaps(sample: Sample, heaped: Bools, in_turn: bool) -> Sample:
     rest.recording = Recording()
     # The covariates keep their ranges, so that both parts answer at the same x.
     rest = rest.take(kept).with_covariates(sample.covariates, sample.design[kept])
-    rest.recording = Recording(grid)
+    rest.recording = sample.recording.only(~stand_apart(sample))
     return rest

@@ -6,10 +6,11 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
+from cdcompare.composite.coarsening import Coarsening, is_coarse, spread_in_cells
 from cdcompare.composite.competing import CompetingFit, cause_specific_samples
-from cdcompare.composite.heaps import Heaps
+from cdcompare.composite.heaps import Heaps, stand_apart
 from cdcompare.composite.point_masses import PointMassFit
-from cdcompare.composite.rounded import RoundedFit, in_latent_cells, is_coarse, spread_in_cells
+from cdcompare.composite.rounded import RoundedFit
 from cdcompare.data.covariates import Covariate
 from cdcompare.data.sample import Sample
 from cdcompare.data.schema import filled
@@ -84,16 +85,16 @@ class Method(ABC):
         return sample.with_covariates(covariates, design)
 
     def _fit_one_cause(self, sample: Sample) -> FittedDistribution:
-        if not self._needs_continuous or not sample.recording.heaps.size:
-            return self._fit_on_grid(sample)
+        if not self._needs_continuous or not stand_apart(sample).any():
+            return self._fit_as_recorded(sample)
         heaps, rest = Heaps.of(sample, self.capabilities)
-        return PointMassFit(sample, self, self._fit_on_grid(rest), heaps)
+        return PointMassFit(sample, self, self._fit_as_recorded(rest), heaps)
 
-    def _fit_on_grid(self, sample: Sample) -> FittedDistribution:
-        if not self._needs_continuous or (grid := sample.recording.grid) is None:
+    def _fit_as_recorded(self, sample: Sample) -> FittedDistribution:
+        if not self._needs_continuous or not sample.recording.tied:
             return self._fit_continuous(sample)
-        latent, shift = in_latent_cells(sample, grid)
-        return RoundedFit(sample, self, self._fit_continuous(latent), grid, shift)
+        coarsening = Coarsening.of(sample)
+        return RoundedFit(sample, self, self._fit_continuous(coarsening.latent(sample)), coarsening)
 
     def _fit_continuous(self, sample: Sample) -> FittedDistribution:
         if sample.rounding and not (self.capabilities.intervals and is_coarse(sample)):

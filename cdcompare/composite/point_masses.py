@@ -9,7 +9,6 @@ import numpy as np
 
 from cdcompare.composite.heaps import Heaps
 from cdcompare.composite.wrapper import Wrapper
-from cdcompare.data.recording import ROUND_OFF
 from cdcompare.data.sample import Sample
 from cdcompare.distribution import FittedDistribution, Quantity
 from cdcompare.distribution.base import Fitter
@@ -29,12 +28,7 @@ class PointMassFit(Wrapper):
         start, horizon = min(smooth.start, first), max(smooth.horizon, last)
         super().__init__(data, estimator, smooth, start=float(start), horizon=float(horizon))
         self.heaps = heaps
-        self._round_off = max(ROUND_OFF * data.recording.step, 1e-9 * data.schema.span)
-
-    def facts(self) -> dict[str, float | str]:
-        listed = [f"{value:g}" for value in self.heaps.values]
-        more = f" and {len(listed) - 5} more" if len(listed) > 5 else ""
-        return super().facts() | {"point_masses": ", ".join(listed[:5]) + more}
+        self._round_off = data.recording.round_off(data.schema.span)
 
     def band_kind(self, quantity: Quantity) -> str:
         return self.smooth.band_kind(quantity) if self.has_posterior else "bootstrap"
@@ -85,7 +79,10 @@ class PointMassFit(Wrapper):
 
     def _point_masses(self, x: Floats) -> tuple[Floats, Floats]:
         before, after = self._around_heaps(x)
-        return self.heaps.values, before - after
+        others, masses = self.smooth._point_masses(x)
+        masses = masses * self._factors(np.tile(others, (len(x), 1)), self.heaps.chances(x))[0]
+        order = np.argsort(values := np.append(self.heaps.values, others))
+        return values[order], np.hstack([before - after, masses])[:, order]
 
     def _quantile(self, q: Floats, x: Floats) -> Floats:
         (before, after), values = self._around_heaps(x), self.heaps.values

@@ -9,6 +9,8 @@ from cdcompare.distribution import FittedDistribution, Quantity
 from cdcompare.distribution.base import Fitter
 from cdcompare.numerics.arrays import Floats
 
+_MOST_LISTED = 5
+
 
 class Wrapper(FittedDistribution):
     """A fit round the method's own, `smooth`, whose public attributes it shows too."""
@@ -18,6 +20,7 @@ class Wrapper(FittedDistribution):
     ) -> None:
         super().__init__(data, estimator, **limits)
         self.smooth, self._takes_gaps = smooth, smooth._takes_gaps
+        self._is_bayesian = smooth._is_bayesian
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name in ("smooth", "data"):
@@ -33,7 +36,10 @@ class Wrapper(FittedDistribution):
         return self.smooth.interactions
 
     def facts(self) -> dict[str, float | str]:
-        return self.smooth.facts()
+        listed = [f"{value:g}" for value in self._heaped_values()]
+        more = f" and {len(listed) - _MOST_LISTED} more" if len(listed) > _MOST_LISTED else ""
+        heaps = {"point_masses": ", ".join(listed[:_MOST_LISTED]) + more} if listed else {}
+        return self.smooth.facts() | heaps
 
     def band_kind(self, quantity: Quantity) -> str:
         return self.smooth.band_kind(quantity)

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import xlogy
 
 from cdcompare.data.outcome import Outcome
-from cdcompare.numerics.arrays import Floats, Ints
+from cdcompare.numerics.arrays import Bools, Floats, Ints
 
 # In steps: a query this close below a recorded value is that value, but for round-off.
 ROUND_OFF = 2e-3
@@ -121,6 +121,14 @@ class Recording:
     def tied(self) -> bool:
         """Whether the law of the recorded value has any jumps."""
         return self.grid is not None or self.heaps.size > 0
+
+    def round_off(self, span: float) -> float:
+        """How far below a recorded value a query may be and still mean it, given the range of y."""
+        return max(ROUND_OFF * self.step, 1e-9 * span)
+
+    def only(self, heaps: Bools) -> Recording:
+        """This recording with some of its heaps."""
+        return Recording(self.grid, self.heaps[heaps], self.excess[heaps])
 
     @property
     def step(self) -> float:

@@ -68,6 +68,9 @@ class FittedDistribution(Questions, Formulas):
         The names, levels and ranges of the sample. Predictions need nothing else of it.
     """
 
+    # Whether the draws are from a posterior under the likelihood of the data.
+    _is_bayesian = False
+
     def __init__(
         self,
         data: Sample,
@@ -178,12 +181,11 @@ class FittedDistribution(Questions, Formulas):
         dict
             The chance of each such value, in the shape of x. A rounding grid is not listed.
         """
-        typical = np.array([[covariate.typical for covariate in self.schema.covariates]])
 
         def chance(j: int) -> Formula:
             return lambda _, rows: self._point_masses(rows)[1][:, [j]]
 
-        values = self._point_masses(typical)[0].tolist()
+        values = self._heaped_values().tolist()
         return {value: self._evaluate(chance(j), 0.0, x) for j, value in enumerate(values)}
 
     def sample(self, x: Any = None, *, size: int | tuple[int, ...] = (), rng: Any = None) -> Any:
@@ -452,7 +454,15 @@ class FittedDistribution(Questions, Formulas):
             times = () if given is None else (design[:, count:],)
             return formula(values, self._rows(design[:, :count]), *times)
 
-        return evaluate(on_rows, self.schema.covariates, values, x, given=given, **options)
+        return evaluate(
+            on_rows,
+            self.schema.covariates,
+            values,
+            x,
+            given=given,
+            unit=self.schema.y_unit,
+            **options,
+        )
 
     def _answer(
         self, summary: Summary, at: Any, x: Any, given: Any = None, cause: Any = None

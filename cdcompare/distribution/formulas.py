@@ -54,6 +54,12 @@ class Formulas(ABC):
         """The values that have a mass of their own, a grid's aside, and the (k, J) masses."""
         return np.empty(0), np.empty((len(x), 0))
 
+    def _heaped_values(self) -> Floats:
+        return self._point_masses(self._typical_row())[0]
+
+    def _typical_row(self) -> Floats:
+        return np.array([[covariate.typical for covariate in self.schema.covariates]])
+
     def _quantile(self, q: Floats, x: Floats) -> Floats:
         # Bisecting on an asinh scale reaches far into the tails, and keeps precision in the bulk.
         centre, scale = np.mean(self.schema.bulk), self.schema.span

@@ -8,7 +8,7 @@ import numpy as np
 
 from cdcompare.distribution.base import FittedDistribution
 from cdcompare.distribution.curves import Blend, Curves
-from cdcompare.numerics.arrays import Floats
+from cdcompare.numerics.arrays import Bools, Floats
 from cdcompare.numerics.blocks import blocks, edges_passed
 
 
@@ -68,8 +68,22 @@ class TabulatedDistribution(FittedDistribution):
     def _look_up(
         self, read: Callable[[Blend, Floats], Floats], values: Floats, x: Floats
     ) -> Floats:
-        if self._tabulates(x):
+        if not self._tabulates(x):
+            return self._read_directly(read, values, x)
+        if not x.size or not (off := self._off_grid(x)).any():
             return read(self._blend(x), values)
+        direct = self._read_directly(read, values[off], x[off])
+        result = np.empty((len(x), direct.shape[1]))
+        result[off], result[~off] = direct, read(self._blend(x[~off]), values[~off])
+        return result
+
+    def _off_grid(self, x: Floats) -> Bools:
+        """Which rows of a lone covariate the grid cannot answer for."""
+        return np.zeros(len(x), dtype=bool)
+
+    def _read_directly(
+        self, read: Callable[[Blend, Floats], Floats], values: Floats, x: Floats
+    ) -> Floats:
         parts = []
         for block in blocks(len(x), self._rows_at_once):
             parts.append(read(self._made_for(x[block]), values[block]))
@@ -78,8 +92,10 @@ class TabulatedDistribution(FittedDistribution):
     def _made_for(self, x: Floats) -> Blend:
         """The curves of these rows. The latest are kept, since the next query often shares them."""
         latest = self._latest
-        if latest is None or not np.array_equal(latest[0], x):
-            rows, row = np.unique(x, axis=0, return_inverse=True)
+        if latest is None or not np.array_equal(latest[0], x, equal_nan=True):
+            whole = np.ascontiguousarray(x).view(f"V{x.itemsize * x.shape[1]}")
+            _, firsts, row = np.unique(whole, return_index=True, return_inverse=True)
+            rows = x[firsts]
             latest = self._latest = x.copy(), Blend(self._curves(rows), row.reshape(-1, 1))
         return latest[1]
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -33,15 +34,7 @@ class Hyperparameter(NamedTuple):
     name: Hashable
     mean: float
     spread: float
-    start: float
-
-    @classmethod
-    def size(cls, name: Hashable, readiness: float, events: float, start: float) -> Hyperparameter:
-        """The log variance of a term. It is measured against 1/events, the least that shows.
-
-        A term of readiness 0 or more comes in on slight evidence; one of −5 needs a clear signal.
-        """
-        return cls(name, readiness - float(np.log(events)), 3.0, start)
+    initial: float
 
 
 @dataclass
@@ -64,13 +57,12 @@ class Prior:
         self.base = np.append(self.base, np.full(count, base))
 
     def features(self) -> tuple[list[Hyperparameter], Floats]:
-        hyperparameters = list(
-            dict.fromkeys(hyperparameter for hyperparameter, _, _ in self.loadings)
-        )
-        features = np.zeros((self.base.size, len(hyperparameters)))
+        """The hyperparameters, and the loading of each coefficient on each."""
+        column = {h: j for j, h in enumerate(dict.fromkeys(h for h, _, _ in self.loadings))}
+        features = np.zeros((self.base.size, len(column)))
         for hyperparameter, first, loading in self.loadings:
-            features[first : first + loading.size, hyperparameters.index(hyperparameter)] = loading
-        return hyperparameters, features
+            features[first : first + loading.size, column[hyperparameter]] = loading
+        return list(column), features
 
 
 @dataclass(frozen=True)
@@ -82,31 +74,42 @@ class Posterior:
     prior_variance: Floats
     edf: Floats
     hyperparameters: dict[Hashable, float]
+    log_likelihood: float
     log_evidence: float
+    # The spread of the gradient, if the rows' weights or clusters make it other than `information`.
+    score_products: Floats | None = None
 
+    @cached_property
     def root(self) -> Floats:
         """R such that R·Rᵀ is the covariance, in which no term is certain to be absent."""
         hidden = _HIDDEN_EDF / np.maximum(np.diag(self.information), 1)
         scale = np.sqrt(self.prior_variance + hidden)
-        root: Floats = scale[:, None] * _inverse_factor(self.information, scale).T
+        factor = _inverse_factor(self.information, scale)
+        if self.score_products is not None:
+            filling = self.score_products * scale * scale[:, None]
+            filling.flat[:: scale.size + 1] = 1 + np.diag(filling) * (1 + 1e-11)
+            factor = np.linalg.cholesky(filling).T @ factor.T @ factor
+        root: Floats = scale[:, None] * factor.T
         return root
 
 
 def maximise_evidence(
     likelihood: Likelihood,
     prior: Prior,
-    start: Floats,
+    initial: Floats,
     *,
     centre: Floats | float = 0.0,
     known: Mapping[Hashable, float] | None = None,
     tolerance: float = 0.02,
+    concave: bool = True,
 ) -> Posterior:
     """Fit coefficients whose prior mean is `centre`. `known` gives better starts for some of ρ."""
     search = _HyperparameterSearch(prior, known or {})
-    theta = start
+    theta = initial
     value, derivatives = likelihood(theta)
     for _ in range(_MOST_NEWTON_STEPS):
         gradient, information = derivatives()
+        information = information if concave else search.made_definite(information)
         target, settled = search.advance(
             gradient + information @ (theta - centre), information, tolerance
         )
@@ -123,7 +126,9 @@ def maximise_evidence(
         if settled and gain < 10 * tolerance:
             break
     evidence = value - (offset @ offset + search.complexity()) / 2
-    return Posterior(theta, information, search.scale**2, search.edf, search.settings(), evidence)
+    return Posterior(
+        theta, information, search.scale**2, search.edf, search.settings(), value, evidence
+    )
 
 
 class _HyperparameterSearch:
@@ -136,7 +141,7 @@ class _HyperparameterSearch:
         self._spread = np.array([hyperparameter.spread for hyperparameter in self._hyperparameters])
         self._rho = np.array(
             [
-                known.get(hyperparameter.name, hyperparameter.start)
+                known.get(hyperparameter.name, hyperparameter.initial)
                 for hyperparameter in self._hyperparameters
             ]
         )
@@ -147,7 +152,7 @@ class _HyperparameterSearch:
         """Take a few steps. Returns the mode over the prior's scale, and whether ρ is done."""
         for _ in range(_SCORING_STEPS):
             self._rho = self._rho + self._move
-            self.scale = np.exp(np.clip(self._base + self._features @ self._rho, -40, 12) / 2)
+            self.scale = self._prior_scale()
             # Most rough terms are held at zero by their priors, and need not enter the algebra.
             live = np.diag(information) * self.scale**2 > _NEGLIGIBLE_EDF
             live[0] = True
@@ -170,6 +175,20 @@ class _HyperparameterSearch:
             longest = np.abs(move / self._spread).max()
             self._move = self._last_move = self._stride * move / max(1, longest / 0.7)
         return mode, False
+
+    def made_definite(self, information: Floats) -> Floats:
+        """The information with no negative direction among the coefficients that are in play."""
+        scale, diagonal = self._prior_scale(), np.abs(np.diag(information))
+        live = diagonal * scale**2 > _NEGLIGIBLE_EDF
+        both, outer = np.ix_(live, live), np.outer(scale[live], scale[live])
+        sizes, axes = np.linalg.eigh(information[both] * outer)
+        definite = np.diag(diagonal)
+        definite[both] = axes * np.maximum(sizes, 0) @ axes.T / outer
+        return definite
+
+    def _prior_scale(self) -> Floats:
+        scale: Floats = np.exp(np.clip(self._base + self._features @ self._rho, -40, 12) / 2)
+        return scale
 
     def complexity(self) -> float:
         """Twice the log of Occam's factor, for the coefficients and ρ together."""

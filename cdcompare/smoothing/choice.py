@@ -1,97 +1,125 @@
 """The frames that a sample suggests."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from cdcompare.numerics.laplace import Posterior
-from cdcompare.smoothing.frame import Axis, Frame, Placement, Transform, centre_and_spread
-from cdcompare.smoothing.gap import ClosedGap
-from cdcompare.smoothing.regression import Regression
+from cdcompare.numerics.scales import Asinh
+from cdcompare.smoothing.components import Components, Layout
+from cdcompare.smoothing.frame import Axis, Frame, Placement
+from cdcompare.smoothing.modes import best_guess
+from cdcompare.smoothing.regression import Response
 from cdcompare.smoothing.rows import Rows
-from cdcompare.smoothing.terms import Effects
+from cdcompare.smoothing.structure import PILOT_ROWS, Pairs, Structure
+from cdcompare.smoothing.transforms import FEW_EVENTS, transforms_for
 
-PILOT_ROWS = 8000
-_FEW_EVENTS = 8
-
-
-def candidate_frames(rows: Rows) -> list[Frame]:
-    """Frames on y, and on log y if y is bounded below: plain, location and location–scale."""
-    choice = FrameChoice(rows)
-    return [*choice.plain(), *choice.located, *choice.scaled()]
+_FEWEST_EVENTS_FOR_MODES = 30
+# A mixture's components follow a lone covariate's line and first curves, or the strongest lines.
+_COMPONENT_CURVES, _COMPONENT_LINES = 3, 6
+_EXTREME_ROWS = 500
 
 
 class FrameChoice:
     """The candidate frames by kind, for an estimator that may not need them all.
 
     Past a few thousand rows they are placed on an evenly thinned sample. An estimator's own terms
-    in x mend the small error that this leaves.
+    in x mend the small error that this leaves. `rows` have the indices in their design.
     """
 
-    def __init__(self, rows: Rows) -> None:
-        self._rows, self._pilot = rows, rows.thinned(PILOT_ROWS)
-        pilot, count = self._pilot, len(rows.covariates)
-        curves = min(max(int(3.5 * len(rows) ** 0.2), 4), 24)
-        curves = curves if count == 1 else 5 if count <= 12 else 3
-        self.effects = Effects.of(rows.covariates, pilot.design, curves)
-        terms, event = self.effects.regressors(pilot.design), pilot.event.astype(float)
-        self._transforms = dict(_transforms(rows, pilot))
-        self._fits = {}
-        for scale, transform in self._transforms.items():
-            entry = None if pilot.entry is None else transform(pilot.entry)
-            regression = Regression(self.effects, terms, transform(pilot.y), event, entry)
-            self._fits[scale] = regression, regression.fit_location()
-        self.located = [self._frame("location", s, fit) for s, (_, fit) in self._fits.items()]
+    def __init__(self, rows: Rows, interactions: Pairs = ()) -> None:
+        self._transforms = transforms_for(rows, rows.thinned(PILOT_ROWS))
+        self._structure = found = Structure(rows, self._transforms, interactions)
+        self.rows, self.pilot = found.rows, found.pilot
+        self.effects, self.indices = found.effects, found.indices
+        self.located = [self._frame("location", scale, fit) for scale, fit in found.located.items()]
 
     def plain(self) -> list[Frame]:
         """The frames that do not depend on x."""
         return [self._frame("plain", scale, None) for scale in self._transforms]
 
-    def scaled(self) -> list[Frame]:
-        """The location–scale frames, where the scale seems to vary."""
-        fits = {s: regression.fit_scale(fit) for s, (regression, fit) in self._fits.items()}
-        return [self._frame("location-scale", s, fit) for s, fit in fits.items() if fit]
+    def scaled(self, lag: float = np.inf) -> list[Frame]:
+        """The location–scale frames, where the scale seems to vary.
 
-    def _frame(self, kind: str, scale: str, fit: Posterior | None) -> Frame:
-        transform, placement = self._transforms[scale], Placement(self.effects, fit)
-        evidence, pilot = None, self._pilot
-        if fit is not None:
-            evidence = fit.log_evidence + float(np.log(transform.slope(pilot.y)) @ pilot.event)
-        axis = _axis(transform, placement, pilot, self._rows)
-        return Frame(f"{kind} of {scale}", transform, placement, axis, evidence)
+        A scale is passed over if its location frame trails the best by more than `lag`.
+        """
+        found, best = self._structure, max(frame.log_evidence or 0.0 for frame in self.located)
+        fits = {
+            scale: found.regression(scale).fit_scale(fit)
+            for (scale, fit), frame in zip(found.located.items(), self.located, strict=True)
+            if (frame.log_evidence or 0.0) >= best - lag
+        }
+        return [self._frame("location-scale", scale, fit) for scale, fit in fits.items() if fit]
 
+    def mixed(self) -> list[Frame]:
+        """The frame of a mixture of regressions, if the events seem to have several modes."""
+        pilot, used = self.pilot, self._component_regressors()
+        if pilot.events < _FEWEST_EVENTS_FOR_MODES:
+            return []
+        events = np.flatnonzero(pilot.event)[np.argsort(pilot.y[pilot.event], kind="stable")]
+        y, straight = pilot.y[events], np.append(0, self.effects.roughness)[used] == 0
+        regressors, guesses = self.effects.regressors(pilot.design[events])[used[straight]], {}
+        for scale, transform in self._transforms.items():
+            slopes = transform.slope(y)
+            least = max(pilot.step * float(np.median(slopes)) / 2, 1e-5)
+            if guess := best_guess(transform(y), regressors, least):
+                guesses[scale] = guess._replace(score=guess.score + float(np.log(slopes).mean()))
+        if not guesses:
+            return []
+        scale = max(guesses, key=lambda scale: guesses[scale].score)
+        (lines, spreads, shares, _), transform = guesses[scale], self._transforms[scale]
+        guessed = np.stack([lines[:, 0], np.log(spreads), np.log(shares)])
+        initial = np.zeros((3, used.size, shares.size))
+        initial[0, np.flatnonzero(straight)[1:]] = lines[:, 1:].T / spreads
+        layout, response = (
+            Layout(self.effects, used, guessed, 1 / len(pilot)),
+            Response.of(pilot, transform),
+        )
+        fit = Components.of(layout, initial, response, pilot.design, pilot.events)
+        frame = self._frame(f"{fit.count} modes", scale, None, fit)
+        return [replace(frame, log_evidence=self._structure.log_evidence(scale, fit.posterior))]
 
-def _transforms(rows: Rows, pilot: Rows) -> Iterator[tuple[str, Transform]]:
-    typical = pilot.y[pilot.event] if pilot.event.sum() >= _FEW_EVENTS else pilot.y
-    yield "y", Transform(*centre_and_spread(typical))
-    origin = 0.0 if rows.lower >= 0 else rows.lower
-    if np.isfinite(origin):
-        # Near the origin a log scale resolves ever finer detail, so it must stop short of it: at
-        # the rounding step, or else a little under the least time.
-        if pilot.y.min() < origin + rows.step / 2:
-            origin -= rows.step / 2
-        times = np.sort(pilot.y[pilot.y > origin] - origin)
-        least = max(times[0] / 3, times[times.size // 2] * 1e-9) * len(pilot) / len(rows)
-        floor = max(least, rows.step / 4)
-        logarithm = Transform(origin=origin, floor=floor)
-        centre, spread = centre_and_spread(logarithm(typical))
-        yield "log y", replace(logarithm, centre=centre, spread=spread)
-    if gap := ClosedGap.of(typical):
-        yield "y with its gap closed", Transform(*centre_and_spread(gap(typical)), gap=gap)
+    def _component_regressors(self) -> np.ndarray:
+        effects = self.effects
+        used = effects.leads & (effects.roughness <= _COMPONENT_CURVES * (effects.covariates == 1))
+        size = np.abs(
+            max(self.located, key=lambda f: f.log_evidence or 0.0).placement.location_coefficients[
+                1:
+            ]
+        )
+        size = (
+            size
+            + 1e9
+            * np.array([term.kind == "unshrunk" for term in effects.terms], bool)[effects.owner]
+        )
+        strongest = np.argsort(-size * used, kind="stable")[: min(used.sum(), _COMPONENT_LINES)]
+        return np.append(0, 1 + np.sort(strongest))
 
+    def _frame(
+        self, kind: str, scale: str, fit: Posterior | None, components: Components | None = None
+    ) -> Frame:
+        evidence = None if fit is None else self._structure.log_evidence(scale, fit)
+        placement, bare = Placement(self.effects, fit), Axis(Asinh(), 0, 1)
+        frame = Frame(
+            f"{kind} of {scale}", self._transforms[scale], placement, bare, evidence, components
+        )
+        return replace(frame, axis=self._axis(frame))
 
-def _axis(transform: Transform, placement: Placement, pilot: Rows, rows: Rows) -> Axis:
-    # The most extreme responses join the pilot, so that the axis covers them.
-    parts = [pilot] if len(pilot) == len(rows) else [pilot, rows[:500], rows[-500:]]
-    y = np.concatenate([part.y for part in parts])[:, None]
-    event = np.concatenate([part.event for part in parts])
-    location, scale = placement(np.concatenate([part.design for part in parts]))
-    u = ((transform(y) - location) / scale)[:, 0]
-    bound = ((transform(np.array(rows.lower)) - location) / scale).min()
-    return Axis.around(
-        u[: len(pilot)][pilot.event | (pilot.event.sum() < _FEW_EVENTS)],
-        u[event].min(),
-        u.max(),
-        bound,
-    )
+    def _axis(self, frame: Frame) -> Axis:
+        pilot, rows = self.pilot, self.rows
+        # The most extreme responses join the pilot, so that the axis covers them.
+        parts = (
+            [pilot]
+            if len(pilot) == len(rows)
+            else [pilot, rows[:_EXTREME_ROWS], rows[-_EXTREME_ROWS:]]
+        )
+        y, event, right, design = (
+            np.concatenate(columns)
+            for columns in zip(
+                *((p.y, p.event, p.outcome.right, p.design) for p in parts), strict=True
+            )
+        )
+        ends = np.column_stack([y, np.where(event, right, y), np.full(y.size, rows.lower)])
+        u, last, bound = frame.residual(ends, design)[0].T
+        typical = u[: len(pilot)][pilot.event | (pilot.event.sum() < FEW_EVENTS)]
+        return Axis.around(typical, u[event].min(), last.max(), bound.min())

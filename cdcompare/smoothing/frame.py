@@ -7,62 +7,23 @@ from dataclasses import dataclass
 import numpy as np
 
 from cdcompare.numerics.arrays import Floats
+from cdcompare.numerics.interpolation import search_rows
 from cdcompare.numerics.laplace import Posterior
-from cdcompare.smoothing.gap import ClosedGap
+from cdcompare.numerics.scales import Asinh
+from cdcompare.smoothing.components import Components
+from cdcompare.smoothing.effects import Effects
 from cdcompare.smoothing.regression import LOGISTIC_SD
-from cdcompare.smoothing.terms import Effects
+from cdcompare.smoothing.transforms import Transform, centre_and_spread
 
-_MARGIN = 0.1
-_WARP = 2.5
-
-
-def centre_and_spread(values: Floats) -> tuple[float, float]:
-    """The median, and a robust match for the standard deviation."""
-    ordered = np.sort(values)
-    tenth, quarter = ordered.size // 10, ordered.size // 4
-    wide, narrow = ordered[-1 - tenth] - ordered[tenth], ordered[-1 - quarter] - ordered[quarter]
-    spread = min(wide / 2.56, narrow / 1.2) or ordered.std() or 1.0
-    return float(ordered[ordered.size // 2]), float(spread)
-
-
-@dataclass(frozen=True)
-class Transform:
-    """T(y), standardised: y, log(y − `origin`) stopped at `floor`, or y with a `gap` closed."""
-
-    centre: float = 0.0
-    spread: float = 1.0
-    origin: float | None = None
-    floor: float = 0.0
-    gap: ClosedGap | None = None
-
-    def __call__(self, y: Floats) -> Floats:
-        if self.origin is not None:
-            y = np.log(np.maximum(y - self.origin, self.floor))
-        if self.gap is not None:
-            y = self.gap(y)
-        return (y - self.centre) / self.spread
-
-    def inverse(self, value: Floats) -> Floats:
-        plain = self.centre + self.spread * value
-        if self.gap is not None:
-            return self.gap.inverse(plain)
-        return plain if self.origin is None else self.origin + np.exp(np.minimum(plain, 200))
-
-    def slope(self, y: Floats) -> Floats:
-        if self.gap is not None:
-            return self.gap.slope(y) / self.spread
-        if self.origin is None:
-            return np.full(y.shape, 1 / self.spread)
-        distance: Floats = np.maximum(y - self.origin, self.floor)
-        return 1 / (self.spread * distance)
+# The axis is linear within this many spreads of its centre, and has this margin past the data.
+_LINEAR_SPREADS, _MARGIN = 2.5, 0.1
 
 
 @dataclass(frozen=True)
 class Axis:
-    """Maps residuals to t, with the data inside [0, 1]. Long tails are drawn in by asinh."""
+    """Maps residuals to t, with the data inside [0, 1]. Long tails are drawn in."""
 
-    centre: float
-    width: float
+    scale: Asinh
     low: float
     span: float
 
@@ -70,21 +31,25 @@ class Axis:
     def around(cls, typical: Floats, least: float, most: float, bound: float) -> Axis:
         """An axis for residuals from `least` to `most`, with a margin that stops at `bound`."""
         centre, spread = centre_and_spread(typical)
-        width = _WARP * spread
-        low, high, stop = np.arcsinh((np.array([least, most, bound]) - centre) / width)
-        margin = _MARGIN * max(high - low, 0.1)
+        scale = Asinh(centre, _LINEAR_SPREADS * spread)
+        low, high, stop = scale.forward(np.array([least, most, bound]))
+        margin = _MARGIN * max(high - low, 0.1 * _LINEAR_SPREADS * spread)
         low = max(low - margin, min(stop, low))
-        return cls(centre, width, low, high + margin - low)
+        return cls(scale, low, high + margin - low)
+
+    @property
+    def width(self) -> float:
+        return self.scale.width or 1.0
 
     def position(self, u: Floats) -> Floats:
-        return (np.arcsinh((u - self.centre) / self.width) - self.low) / self.span
+        return np.asarray((self.scale.forward(u) - self.low) / self.span)
 
     def residual(self, t: Floats) -> Floats:
-        return self.centre + self.width * np.sinh(self.low + self.span * t)
+        return np.asarray(self.scale.backward(self.low + self.span * t))
 
     def slope(self, u: Floats) -> Floats:
         """dt/du."""
-        return 1 / (self.span * np.sqrt(self.width**2 + (u - self.centre) ** 2))
+        return self.width / (self.span * np.sqrt(self.width**2 + (u - self.scale.centre) ** 2))
 
 
 @dataclass(frozen=True)
@@ -105,7 +70,7 @@ class Placement:
 
     @property
     def scale_coefficients(self) -> Floats:
-        """The intercept of log s, and its effects if it has any."""
+        """The intercept of log s, and its leading effects if it has any."""
         fitted = np.empty(0) if self.regression is None else self.regression.coefficients
         return fitted[1 + self.effects.owner.size :]
 
@@ -115,27 +80,35 @@ class Placement:
         return self.scale_coefficients.size > 1
 
     @property
-    def edf(self) -> float:
-        """The effective number of parameters, counting a location and a scale in any case."""
-        return 2.0 if self.regression is None else float(self.regression.edf.sum())
+    def scale_regressors(self) -> np.ndarray:
+        """The rows of the effects' regressors that log s takes."""
+        return self.effects.scale_regressors[: self.scale_coefficients.size]
 
     def __call__(self, x: Floats) -> tuple[Floats, Floats]:
         """m and s as columns, with one row for each row of x or a single row for them all."""
-        log_scale = self._function(self.scale_coefficients, x).clip(-12.0, 8.0)
-        unit = 1.0 if self.regression is None else LOGISTIC_SD
-        return self._function(self.location_coefficients, x), unit * np.exp(log_scale)
+        if self.regression is None:
+            return np.zeros((1, 1)), np.ones((1, 1))
+        return self._function(self.location_coefficients, x), self.scale(x)
+
+    def scale(self, x: Floats) -> Floats:
+        if self.regression is None:
+            return np.ones((1, 1))
+        coefficients = np.zeros(1 + self.effects.owner.size)
+        coefficients[self.scale_regressors] = self.scale_coefficients
+        scale: Floats = LOGISTIC_SD * np.exp(self._function(coefficients, x).clip(-12.0, 8.0))
+        return scale
 
     def _function(self, coefficients: Floats, x: Floats) -> Floats:
-        if coefficients.size <= 1:
-            return np.full((1, 1), coefficients.sum())
-        varying = self.effects.combine(coefficients[1:], x)[:, None]
-        return float(coefficients[0]) + varying
+        if not coefficients[1:].any():
+            return np.full((1, 1), coefficients[0])
+        return float(coefficients[0]) + self.effects.combine(coefficients[1:], x)[:, None]
 
 
 @dataclass(frozen=True)
 class Frame:
-    """A coordinate for the response. Methods take y or t of shape (k, m) and x of shape (k, p).
+    """A coordinate for the response. Methods take y or t of shape (k, m) and k rows of the design.
 
+    With `components`, the residual is the normal score of T(y) under that mixture.
     `log_evidence` is that of the frame's own regression, as a density of y: a quick guide to which
     frames are worth a fit. It is None for a frame that has no regression.
     """
@@ -145,22 +118,45 @@ class Frame:
     placement: Placement
     axis: Axis
     log_evidence: float | None
+    components: Components | None = None
 
-    def residual(self, y: Floats, x: Floats) -> Floats:
+    @property
+    def effects(self) -> Effects:
+        return self.placement.effects
+
+    @property
+    def plain(self) -> bool:
+        """Whether the frame is the same at every x."""
+        return self.log_evidence is None
+
+    @property
+    def edf(self) -> float:
+        """The effective number of parameters, counting a location and a scale in any case."""
+        fit = self.placement.regression if self.components is None else self.components.posterior
+        return 2.0 if fit is None else float(fit.edf.sum())
+
+    def residual(self, y: Floats, x: Floats) -> tuple[Floats, Floats]:
+        """u, and du/dT."""
+        if self.components is not None:
+            return self.components.residual(self.transform(y), x)
         location, scale = self.placement(x)
-        return (self.transform(y) - location) / scale
+        return (self.transform(y) - location) / scale, 1 / scale
 
     def position(self, y: Floats, x: Floats) -> Floats:
-        return self.axis.position(self.residual(y, x))
+        return self.axis.position(self.residual(y, x)[0])
 
     def locate(self, y: Floats, x: Floats) -> tuple[Floats, Floats]:
         """The position t, and dt/dy."""
-        location, scale = self.placement(x)
-        u = (self.transform(y) - location) / scale
-        return self.axis.position(u), self.axis.slope(u) * self.transform.slope(y) / scale
+        u, slope = self.residual(y, x)
+        return self.axis.position(u), self.axis.slope(u) * self.transform.slope(y) * slope
 
     def response(self, t: Floats, x: Floats) -> Floats:
-        """The inverse of `position`."""
+        """The inverse of `position`; for a mixture, to the nearest of its knots."""
+        u = self.axis.residual(t)
+        if self.components is not None:
+            knots = self.components.knots(x)
+            found = search_rows(self.components.residual(knots, x)[0][:, :-1], u)
+            return self.transform.inverse(np.take_along_axis(knots, found, axis=1))
         location, scale = self.placement(x)
-        y = self.transform.inverse(location + scale * self.axis.residual(t))
+        y = self.transform.inverse(location + scale * u)
         return np.broadcast_to(y, (len(x), y.shape[1]))

@@ -1,51 +1,74 @@
-"""The priors of the effects of x, which both default methods share."""
+"""The priors of the effects of x, which every smooth model here shares.
+
+Each coefficient is normal with mean 0. Its log variance is a sum of hyperparameters, which have
+vague normal priors of their own and are set by marginal likelihood. A *size* is measured against
+1/events, the least variance that the data could show: a term whose *readiness* is 0 or more comes
+in on slight evidence, and one of −5 needs a clear signal.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
 from cdcompare.numerics.laplace import Hyperparameter
 
-# How readily each kind of effect comes in (see Hyperparameter.size): its line, then its curves.
-_READINESS = {
+Role = Literal["location", "scale", "hazard", "leftover hazard", "varying", "mixing"]
+
+# The readiness of a lone covariate's line, and of its curves, in each role.
+READINESS: dict[Role, tuple[float, float]] = {
     "location": (1.0, -4.0),
     "scale": (-2.0, -5.0),
     "hazard": (2.0, -1.0),
+    # What a frame's location and scale have left for the hazard.
     "leftover hazard": (-4.0, -5.0),
+    # An effect that changes along the response.
+    "varying": (-3.5, -6.0),
+    # The log odds of a mixture's components.
+    "mixing": (2.0, -3.0),
 }
+# A size may be e⁶ times larger or smaller than its readiness suggests.
+SIZE_SPREAD = 3.0
+# Among p covariates, terms of a kind share a size, and each departs from it by its own amount.
+SHARED_SPREAD, OWN_SPREAD = 2.5, 1.5
+# The shared size starts at 1/p of a lone covariate's, so that their sum is as large as one.
+MULTIPLICITY = 1.0
 # Below this residual scale, in spreads of the response, a location is judged against the noise.
 SMALL_NOISE = 0.4
+# Sizes start large, so that a real effect is found, and are drawn to nothing if it is not there.
+_FIRST_LINE, _FIRST_CURVE = -3.0, -4.5
+
+
+def size(name: Hashable, readiness: float, events: float, initial: float) -> Hyperparameter:
+    """The log variance of a term."""
+    return Hyperparameter(name, readiness - float(np.log(events)), SIZE_SPREAD, initial)
 
 
 @dataclass(frozen=True)
 class Sizes:
-    """The hyperparameters of the terms in one role.
+    """The hyperparameters of the terms in one role, among so many `covariates`."""
 
-    Sizes start large, so that a real effect is found, and are drawn to nothing if it is not there.
-    """
-
-    role: str
+    role: Role
     events: float
-    shift: float
-
-    @classmethod
-    def of(cls, role: str, events: float, noise: float, multiplicity: float) -> Sizes:
-        return cls(role, events, 2 * min(np.log(noise / SMALL_NOISE), 0) - multiplicity)
+    covariates: int
+    noise: float = 1.0
 
     @property
     def fade(self) -> Hyperparameter:
-        """How fast the log variance falls from one curve to the next rougher."""
+        """How far the log variance falls from one curve to the next rougher."""
         return Hyperparameter((self.role, "fade"), 1.3, 0.5, 0.7)
 
-    def line(self, term: Hashable) -> Hyperparameter:
-        """The log variance of a term's line."""
-        readiness = _READINESS[self.role][0] + self.shift
-        return Hyperparameter.size((self.role, "line", term), readiness, self.events, -3.0)
-
-    def curve(self, term: Hashable) -> Hyperparameter:
-        """The log variance of a term's smoothest curve."""
-        readiness = _READINESS[self.role][1] + self.shift
-        return Hyperparameter.size((self.role, "curve", term), readiness, self.events, -4.5)
+    def of(self, kind: str, term: Hashable, curved: bool) -> list[Hyperparameter]:
+        """Those that sum to the log variance of a term's line, or of its smoothest curve."""
+        readiness = READINESS[self.role][curved] + 2 * min(np.log(self.noise / SMALL_NOISE), 0)
+        name, initial = (self.role, kind, curved), _FIRST_CURVE if curved else _FIRST_LINE
+        initial += self.role == "varying"
+        if self.covariates == 1 or kind == "index":
+            return [size((*name, term), readiness, self.events, initial)]
+        readiness -= MULTIPLICITY * np.log(self.covariates)
+        shared = size(name, readiness, self.events, initial - np.log(self.covariates) / 2)
+        own = Hyperparameter((*name, term), 0.0, OWN_SPREAD, 0.0)
+        return [shared._replace(spread=SHARED_SPREAD), own]

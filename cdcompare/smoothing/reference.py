@@ -5,14 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from cdcompare.numerics.arrays import Bools, Floats, Ints
 from cdcompare.numerics.interpolation import split_position
 from cdcompare.numerics.laplace import covariance
 from cdcompare.smoothing.frame import Frame
 from cdcompare.smoothing.laws import GUMBEL_SD, standard_laws
-from cdcompare.smoothing.regression import placement_derivatives
+from cdcompare.smoothing.regression import LOGISTIC_SD, Scores, placement_derivatives
 from cdcompare.smoothing.rows import Rows
 
 _BINS = 64
@@ -51,17 +51,28 @@ class ReferenceLaw:
         return np.interp(v, self.cdf, _GRID)
 
 
+def positions(frame: Frame, rows: Rows) -> Floats:
+    """Each row's position t. A bracketed row is placed in its interval as a logistic law would."""
+    u = frame.residual(rows.y[:, None], rows.design)[0][:, 0]
+    if (own := rows.bracketed).size:
+        ends = np.column_stack([rows.outcome.left[own], rows.outcome.right[own]])
+        start, end = expit(LOGISTIC_SD * frame.residual(ends, rows.design[own])[0]).T
+        placed = logit(np.clip(start + rows.shares * (end - start), 1e-9, 1 - 1e-9)) / LOGISTIC_SD
+        u[own] = np.where(end - start > 1e-9, placed, u[own])
+    return frame.axis.position(u)
+
+
 def fit_reference(frame: Frame, t: Floats, rows: Rows) -> ReferenceLaw:
     """Fit each standard law to the positions t, and average them by their posterior weights."""
-    laws, event, log_unit = standard_laws(), rows.event, _log_unit(frame, rows)
+    laws, log_unit = standard_laws(), _log_unit(frame, rows)
     law, prior, names = np.arange(len(laws.names)), laws.prior, laws.names
     slope, free = np.full(law.size, 2.0), np.ones(law.size)
     if log_unit and not frame.placement.scale_varies:
         # On the log scale, only this slope gives a density at zero that is finite and positive.
         law, names = np.append(law, 0), [*names, "exponential"]
         slope, free = np.append(slope, log_unit / GUMBEL_SD), np.append(free, 0)
-        prior = np.append(prior, 1.6 * np.sqrt(event.sum()) * prior[0])
-    intercept, slope, log_likelihood = _fit_laws(frame, t, event, law, slope, free)
+        prior = np.append(prior, 1.6 * np.sqrt(rows.events) * prior[0])
+    intercept, slope, log_likelihood = _fit_laws(frame, t, rows, law, slope, free)
     weights = prior * np.exp(log_likelihood - log_likelihood.max())
     kept = np.flatnonzero(weights > 0.002 * weights.max())
     weights = weights[kept] / weights[kept].sum()
@@ -107,15 +118,14 @@ def sharpen(frame: Frame, reference: ReferenceLaw, t: Floats, rows: Rows, terms:
     regression = frame.placement.regression
     if regression is None:
         return frame
-    pull, bend = _pulls(frame, reference, t, rows.event)
-    u, precision = frame.axis.residual(t), 1 / frame.placement(rows.design)[1][:, 0]
-    scaled = frame.placement.scale_coefficients.size
-    gradient, information = placement_derivatives(
-        terms, scaled, precision, u, rows.event, (pull, pull * u), bend
-    )
+    pull, bend = (rows.weights * part for part in _pulls(frame, reference, t, rows.event))
+    u, precision = frame.axis.residual(t), 1 / frame.placement.scale(rows.design)[:, 0]
+    scores = Scores(0 * u, u, pull, pull * u, bend, rows.weights * rows.event)
+    few = terms[frame.placement.scale_regressors]
+    gradient, information = placement_derivatives(terms, few, precision, scores)
     ascent = gradient - regression.coefficients / regression.prior_variance
     step = covariance(information, regression.prior_variance) @ ascent
-    step /= max(1.0, 5 * float(np.sqrt(step @ information @ step / rows.event.sum())))
+    step /= max(1.0, 5 * float(np.sqrt(step @ information @ step / rows.events)))
     moved = replace(
         regression, coefficients=regression.coefficients + step, information=information
     )
@@ -127,6 +137,7 @@ def scale_scores(
 ) -> Floats:
     """For each effect, the χ² score under the reference for its having a part in the scale."""
     stretch = _pulls(frame, reference, t, rows.event)[0] * frame.axis.residual(t) - rows.event
+    stretch *= rows.weights
     stretch -= stretch.mean()
     scores: Floats = (terms[1:] @ stretch) ** 2 / (terms[1:] ** 2 @ stretch**2 + 1e-9)
     return scores
@@ -147,32 +158,34 @@ def _place(t: Floats) -> tuple[Ints, Floats]:
 
 
 def _standardised(frame: Frame, t: Floats) -> Floats:
-    return np.sinh(frame.axis.low + frame.axis.span * t)
+    return np.sinh((frame.axis.low + frame.axis.span * t) / frame.axis.width)
 
 
 def _standardised_grid(frame: Frame) -> tuple[Floats, Floats]:
     """The standardised residual on the grid of t, and its slope in t."""
     grid = _standardised(frame, _GRID)
-    return grid, frame.axis.span * np.sqrt(1 + grid**2)
+    return grid, frame.axis.span / frame.axis.width * np.sqrt(1 + grid**2)
 
 
 def _log_unit(frame: Frame, rows: Rows) -> float:
     """How far log y moves for one standardised residual, or 0 if the frame is not on log y."""
-    if frame.transform.origin is None:
+    if frame.transform.origin is None or frame.components is not None:
         return 0.0
-    scale = frame.placement(rows.design[:: len(rows) // 32 + 1])[1].mean()
+    scale = frame.placement.scale(rows.design[:: len(rows) // 32 + 1]).mean()
     return float(scale * frame.transform.spread * frame.axis.width)
 
 
 def _fit_laws(
-    frame: Frame, t: Floats, event: Bools, law: Ints, slope: Floats, free: Floats
+    frame: Frame, t: Floats, rows: Rows, law: Ints, slope: Floats, free: Floats
 ) -> tuple[Floats, Floats, Floats]:
     """Newton's method on z = intercept + slope × residual, on binned rows and all laws at once."""
-    cell = np.clip(t * _BINS, 0, _BINS - 1).astype(np.intp) + _BINS * ~event
-    counts = np.bincount(cell)
+    cell = np.clip(t * _BINS, 0, _BINS - 1).astype(np.intp) + _BINS * ~rows.event
+    counts = np.bincount(cell, rows.weights)
     filled = np.flatnonzero(counts)
-    r = _standardised(frame, np.bincount(cell, np.maximum(t, _GRID[0]))[filled] / counts[filled])
-    powers, events = (counts[filled] * r ** np.arange(3)[:, None]).T, event.sum()
+    r = _standardised(
+        frame, np.bincount(cell, rows.weights * np.maximum(t, _GRID[0]))[filled] / counts[filled]
+    )
+    powers, events = (counts[filled] * r ** np.arange(3)[:, None]).T, rows.events
     intercept, censored = np.zeros(law.size), filled // _BINS
     for _ in range(30):
         z = intercept[:, None] + slope[:, None] * r

@@ -8,112 +8,181 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from cdcompare.numerics.arrays import Bools, Floats
+from cdcompare.numerics.arrays import Floats, Ints
 from cdcompare.numerics.laplace import Posterior, Prior, maximise_evidence
+from cdcompare.smoothing.effects import Effects
 from cdcompare.smoothing.priors import SMALL_NOISE
-from cdcompare.smoothing.terms import Effects
+from cdcompare.smoothing.rows import Rows
 
 LOGISTIC_SD = np.pi / np.sqrt(3)
 _TOLERANCE = 0.1
+# The log variances of the two intercepts, for a standardised response.
+_VAGUE_LOCATION, _VAGUE_SCALE = 4.0, 3.0
+# In spreads of the response: where the unbounded side of a left-censored row is cut off.
+_FAR = 1e3
+
+
+class Scores(NamedTuple):
+    """Each row's weighted log-likelihood `value`, at its residual u = (T − m)/s.
+
+    It rises by `pull` with m/s and by `stretch` less `sharp` with log s, and curves by `bend` in u.
+    `sharp` is the part of a Jacobian that the row has: all if it is exact, and none if censored.
+    """
+
+    value: Floats
+    u: Floats
+    pull: Floats
+    stretch: Floats
+    bend: Floats
+    sharp: Floats
+
+
+@dataclass(frozen=True)
+class Response:
+    """The outcome of some rows on a standardised scale. `right` is that of the `bracketed` ones."""
+
+    left: Floats
+    exact: Floats
+    weights: Floats
+    entry: Floats | None
+    bracketed: Ints
+    right: Floats
+
+    @classmethod
+    def of(cls, rows: Rows, transform: Callable[[Floats], Floats]) -> Response:
+        outcome = rows.outcome
+        entry = None if rows.entry is None else np.maximum(transform(rows.entry), -_FAR)
+        left, exact = np.maximum(transform(outcome.left), -_FAR), outcome.event & ~outcome.bracketed
+        right = transform(outcome.right[rows.bracketed])
+        return cls(left, 1.0 * exact, rows.weights, entry, rows.bracketed, right)
+
+    def scores(self, location: Floats, log_scale: Floats) -> Scores:
+        """Those of the logistic law. The arguments may hold several fits, on a first axis."""
+        precision, exits = np.exp(-log_scale), 1 + self.exact
+        u = (self.left - location) * precision
+        cumulative, share = _logistic(u)
+        value, pull = self.exact * (u - log_scale) - exits * cumulative, exits * share - self.exact
+        stretch, bend, sharp = pull * u, exits * share * (1 - share), self.exact
+        if self.bracketed.size:
+            own, sharp = (..., self.bracketed), np.broadcast_to(sharp, u.shape).copy()
+            start = u[own]
+            width = np.maximum(
+                (self.right - self.left[own]) * np.broadcast_to(precision, u.shape)[own], 1e-9
+            )
+            short, later = _logistic(-start - width)
+            value[own] += np.log(-np.expm1(-width)) - short
+            pull[own] -= later
+            stretch[own] -= later * (start + width)
+            sharp[own] = width / np.expm1(np.minimum(width, 100))
+            second = later * (1 - later)
+            bend[own] += second
+            u[own] += width * second / np.maximum(bend[own], 1e-300)
+        if self.entry is not None:
+            u_entry = (self.entry - location) * precision
+            before, lost = _logistic(u_entry)
+            value, pull, stretch = value + before, pull - lost, stretch - lost * u_entry
+        # A floor on the curvature keeps steps short while most rows lie far out in the tails.
+        bend = np.maximum(bend, 0.3 * pull**2 / (1 + np.abs(u)))
+        w = self.weights
+        return Scores(w * value, u, w * pull, w * stretch, w * bend, w * sharp)
 
 
 def placement_derivatives(
-    terms: Floats,
-    scaled: int,
-    precision: Floats,
-    u: Floats,
-    event: Floats | Bools,
-    pulls: tuple[Floats, Floats],
-    bend: Floats,
+    regressors: Floats, few: Floats, precision: Floats, scores: Scores
 ) -> tuple[Floats, Floats]:
-    """The gradient and information for the `terms` of m, and for the first `scaled` in log s.
-
-    At residuals u = (T − m) × `precision`, the rows' log-likelihoods rise by `pulls` with m/s and
-    with log s (less the events' Jacobian), and curve by `bend` in u.
-    """
-    split, few, mixed = len(terms), terms[:scaled], bend * u
-    information = np.empty((split + scaled,) * 2)
-    information[:split, :split] = terms * (bend * precision**2) @ terms.T
-    information[split:, :split] = few * (mixed * precision) @ terms.T
+    """The gradient and information for the `regressors` of m, and the `few` of log s."""
+    _, u, pull, stretch, bend, sharp = scores
+    split, mixed = len(regressors), bend * u
+    information = np.empty((split + len(few),) * 2)
+    weighted = regressors * (np.sqrt(bend) * precision)
+    information[:split, :split] = weighted @ weighted.T
+    information[split:, :split] = few * (mixed * precision) @ regressors.T
     information[:split, split:] = information[split:, :split].T
-    information[split:, split:] = few * (mixed * u + event) @ few.T
-    return np.concatenate([terms @ (pulls[0] * precision), few @ (pulls[1] - event)]), information
+    information[split:, split:] = few * (mixed * u + sharp) @ few.T
+    return np.append(regressors @ (pull * precision), few @ (stretch - sharp)), information
 
 
 @dataclass(frozen=True)
 class Regression:
-    """A standardised response on the `terms` of its effects, of which log s takes `scaled`.
+    """A response on the `regressors` of its effects, of which log s takes the `few`.
 
     The coefficients are m's intercept, m's effects, the intercept of log s, and its effects if any.
     """
 
     effects: Effects
-    terms: Floats
-    response: Floats
-    event: Floats
-    entry: Floats | None
-    scaled: int = 1
+    regressors: Floats
+    few: Floats
+    response: Response
+    events: float
 
-    def fit_location(self) -> Posterior:
-        """The location m(x), with a constant scale."""
-        start = np.append(np.zeros(len(self.terms)), -np.log(LOGISTIC_SD))
-        located = self._maximise(self._prior(noise=1.0), start, {})
-        if (noise := _noise(located)) < 1:
-            located = self._maximise(
-                self._prior(noise), located.coefficients, located.hyperparameters
+    @classmethod
+    def of(
+        cls, effects: Effects, regressors: Floats, response: Response, events: float
+    ) -> Regression:
+        return cls(effects, regressors, regressors[:1], response, events)
+
+    def fit_location(self, earlier: Posterior | None = None) -> Posterior:
+        """The location m(x) with a constant scale, perhaps from a fit with the first terms only."""
+        initial, noise, known = np.zeros(len(self.regressors) + 1), 1.0, {}
+        initial[-1] = -np.log(LOGISTIC_SD)
+        if earlier is not None:
+            initial[: earlier.coefficients.size - 1] = earlier.coefficients[:-1]
+            initial[-1], noise, known = (
+                earlier.coefficients[-1],
+                _noise(earlier),
+                earlier.hyperparameters,
             )
+        located = self._maximise(self._prior(noise), initial, known)
+        if _noise(located) < noise / 2:
+            prior = self._prior(_noise(located))
+            located = self._maximise(prior, located.coefficients, located.hyperparameters)
         return located
 
     def fit_scale(self, located: Posterior) -> Posterior | None:
         """The location and the scale s(x), or None if a score test finds that s is constant."""
-        count, both = len(self.terms) - 1, replace(self, scaled=len(self.terms))
-        start = np.append(located.coefficients, np.zeros(count))
-        gradient, information = both.likelihood(start)[1]()
-        scores = (gradient**2 / (information.diagonal() + 1e-9))[2 + count :]
-        if np.all(scores < 2.5 + self.effects.roughness):
+        effects = self.effects
+        both = replace(self, few=self.regressors[effects.scale_regressors])
+        scores = self.scores(located.coefficients)
+        variance = both.few[1:] ** 2 @ (scores.bend * scores.u**2 + scores.sharp)
+        tests = (both.few[1:] @ (scores.stretch - scores.sharp)) ** 2 / (variance + 1e-9)
+        if np.all(tests < 2.5 + effects.roughness[effects.leads]):
             return None
         prior = self._prior(_noise(located))
-        prior.add(count, self.effects.prior("scale", float(self.event.sum())))
-        return both._maximise(prior, start, located.hyperparameters)
+        prior.add(tests.size, effects.prior("scale", self.events, used=effects.leads))
+        initial = np.append(located.coefficients, np.zeros(tests.size))
+        return both._maximise(prior, initial, located.hyperparameters)
+
+    def scores(self, theta: Floats) -> Scores:
+        return self.response.scores(
+            theta[: len(self.regressors)] @ self.regressors, self._log_scale(theta)
+        )
 
     def likelihood(self, theta: Floats) -> tuple[float, Callable[[], tuple[Floats, Floats]]]:
         """The log-likelihood, and a function for its gradient and information."""
-        split, event, exits = len(self.terms), self.event, 1 + self.event
-        location = theta[:split] @ self.terms
-        log_scale = theta[split:] @ self.terms[: self.scaled] if self.scaled > 1 else theta[split:]
-        log_scale = log_scale.clip(-12.0, 8.0)
-        precision = np.exp(-log_scale)
-        u = (self.response - location) * precision
-        cumulative, share = _logistic(u)
-        value = event @ (u - log_scale) - exits @ cumulative
-        pull = exits * share - event
-        stretch = pull * u
-        if self.entry is not None:
-            u_entry = (self.entry - location) * precision
-            before, lost = _logistic(u_entry)
-            value, pull, stretch = value + before.sum(), pull - lost, stretch - lost * u_entry
+        scores = self.scores(theta)
 
         def derivatives() -> tuple[Floats, Floats]:
-            # A floor on the curvature keeps steps short while most rows lie far out in the tails.
-            bend = np.maximum(exits * share * (1 - share), 0.3 * pull**2 / (1 + np.abs(u)))
-            return placement_derivatives(
-                self.terms, self.scaled, precision, u, event, (pull, stretch), bend
-            )
+            precision = np.exp(-self._log_scale(theta))
+            return placement_derivatives(self.regressors, self.few, precision, scores)
 
-        return float(value), derivatives
+        return float(scores.value.sum()), derivatives
 
-    def _maximise(self, prior: Prior, start: Floats, known: dict[Hashable, float]) -> Posterior:
-        return maximise_evidence(self.likelihood, prior, start, known=known, tolerance=_TOLERANCE)
+    def _log_scale(self, theta: Floats) -> Floats:
+        own = theta[len(self.regressors) :]
+        return (own @ self.few if own.size > 1 else own).clip(-12.0, 8.0)
+
+    def _maximise(self, prior: Prior, initial: Floats, known: dict[Hashable, float]) -> Posterior:
+        return maximise_evidence(self.likelihood, prior, initial, known=known, tolerance=_TOLERANCE)
 
     def _prior(self, noise: float) -> Prior:
-        loadings = self.effects.prior("location", float(self.event.sum()), noise)
         prior = Prior()
-        prior.add(1, base=4.0)
-        prior.add(self.effects.owner.size, loadings)
-        prior.add(1, base=3.0)
+        prior.add(1, base=_VAGUE_LOCATION)
+        prior.add(self.effects.owner.size, self.effects.prior("location", self.events, noise))
+        prior.add(1, base=_VAGUE_SCALE)
         return prior
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -12,19 +11,29 @@ from cdcompare.data.covariates import Covariate
 from cdcompare.numerics.arrays import Floats, Ints
 from cdcompare.numerics.interpolation import interpolate
 from cdcompare.numerics.laplace import Hyperparameter
-from cdcompare.smoothing import priors
 from cdcompare.smoothing.basis import GRID, smooth_basis
 from cdcompare.smoothing.covariate_scale import CovariateScale
+from cdcompare.smoothing.priors import Sizes
+
+# Past the data, a curve goes on at its mean slope over this share of the axis.
+_TREND_SHARE = 0.2
+_MAIN_ROLES = ("location", "hazard", "mixing")
 
 
 @dataclass(frozen=True)
 class Term(ABC):
-    """Functions of some `columns` of the design, centred on the data.
+    """Functions of some `columns` of the design. Each is centred on the data, and 0 at a gap.
 
-    `roughness` is 0 for a line or a category's indicator, and 1, 2, … for ever rougher curves.
+    Attributes
+    ----------
+    kind
+        Terms of one kind learn their size together. An "unshrunk" one has a vague prior.
+    roughness
+        0 for a line or a category's indicator, and 1, 2, … for ever rougher curves.
     """
 
     columns: tuple[int, ...]
+    kind: str
     roughness: Ints
 
     @abstractmethod
@@ -35,112 +44,126 @@ class Term(ABC):
         """`basis(design) @ coefficients`."""
         return self.basis(design) @ coefficients
 
-    def prior(self, sizes: priors.Sizes) -> dict[Hyperparameter, Floats]:
+    def prior(self, sizes: Sizes) -> dict[Hyperparameter, Floats]:
         """How each hyperparameter enters the log variance of each coefficient."""
-        straight = self.roughness == 0
-        return {
-            sizes.fade: -np.maximum(self.roughness - 1.0, 0),
-            sizes.line(self.columns): 1.0 * straight,
-            sizes.curve(self.columns): 1.0 * ~straight,
-        }
+        loadings = {sizes.fade: -np.maximum(self.roughness - 1.0, 0)}
+        kind = "main" if self.kind == "unshrunk" else self.kind
+        free = self.kind == "unshrunk" and sizes.role in _MAIN_ROLES
+        for curved in (True,) if free else (False, True):
+            own = 1.0 * ((self.roughness > 0) == curved)
+            loadings |= dict.fromkeys(sizes.of(kind, self.columns, curved), own)
+        return loadings
 
 
 @dataclass(frozen=True)
-class Tabulated(Term):
-    """Functions of one covariate, given on an even grid of its `scale`."""
+class Curve(Term):
+    """A line and some curves in a numeric covariate, tabulated on an even grid of its `scale`."""
 
     scale: CovariateScale
     table: Floats
 
     @classmethod
-    def of(cls, column: int, covariate: Covariate, values: Floats, curves: int) -> Tabulated:
-        """A line and up to `curves` curves for a numeric covariate, or else indicators."""
-        ordered = np.sort(values)
-        scale = CovariateScale.of(covariate, ordered)
-        distinct = 1 + np.count_nonzero(np.diff(ordered))
-        table, lines = _functions(covariate, scale, int(np.clip(distinct - 2, 0, curves)))
+    def of(cls, column: int, kind: str, covariate: Covariate, values: Floats, curves: int) -> Curve:
+        ordered = np.sort(values[~np.isnan(values)])
+        ordered = ordered if ordered.size else np.array([covariate.typical])
+        scale = CovariateScale.of(covariate.low, covariate.high, ordered)
+        curves = int(np.clip(np.count_nonzero(np.diff(ordered)) - 1, 0, curves))
+        table, lines = smooth_basis(1 + curves), 1
+        if not scale.linear and curves:
+            # An effect that is linear on either scale should cost one coefficient.
+            plain = scale.values(GRID.size)
+            table, lines = np.column_stack([(plain - plain.mean()) / plain.std(), table]), 2
         observed = interpolate(table, scale.position(ordered[:: ordered.size // 257 + 1]))
         table = table - observed.mean(axis=0)
-        if not covariate.levels:
-            table[:, :lines] /= np.maximum(observed[:, :lines].std(axis=0), 0.2)
-        return cls((column,), np.maximum(np.arange(table.shape[1]) - lines + 1, 0), scale, table)
+        table[:, :lines] /= np.maximum(observed[:, :lines].std(axis=0), 0.2)
+        roughness = np.maximum(np.arange(table.shape[1]) - lines + 1, 0)
+        return cls((column,), kind, roughness, scale, table)
 
     def basis(self, design: Floats) -> Floats:
-        return interpolate(self.table, self.scale.position(design[:, self.columns[0]]))
+        return self._read(self.table, design)
 
     def combine(self, coefficients: Floats, design: Floats) -> Floats:
-        return interpolate(
-            self.table @ coefficients, self.scale.position(design[:, self.columns[0]])
-        )
+        return self._read(self.table @ coefficients, design)
+
+    def _read(self, table: Floats, design: Floats) -> Floats:
+        position = self.scale.position(design[:, self.columns[0]])
+        odd = np.flatnonzero(~((position >= 0) & (position <= 1)))
+        if not odd.size:
+            return interpolate(table, position)
+        values, past = interpolate(table, np.nan_to_num(position)), position[odd]
+        back = int(_TREND_SHARE * (len(table) - 1))
+        trends = np.stack([table[back] - table[0], table[-1] - table[-1 - back]]) / _TREND_SHARE
+        values[odd] += (trends[1 * (past > 1)].T * (past - past.clip(0, 1))).T
+        values[odd[np.isnan(past)]] = 0
+        return values
 
 
 @dataclass(frozen=True)
-class Effects:
-    """A list of terms, with their functions side by side."""
+class Factor(Term):
+    """An indicator of each category, less its `share` of the rows; for two, their contrast."""
 
-    terms: tuple[Tabulated, ...]
+    shares: Floats
 
     @classmethod
-    def of(cls, covariates: tuple[Covariate, ...], design: Floats, curves: int) -> Effects:
-        """One term for each covariate."""
-        return cls(
-            tuple(Tabulated.of(j, c, design[:, j], curves) for j, c in enumerate(covariates))
-        )
+    def of(cls, column: int, kind: str, covariate: Covariate, values: Floats) -> Factor:
+        count = len(covariate.levels or ())
+        counts = np.bincount(values[~np.isnan(values)].astype(np.intp), minlength=count)
+        roughness = np.zeros(count if count > 2 else 1, int)
+        return cls((column,), kind, roughness, counts / max(counts.sum(), 1))
 
-    @cached_property
-    def owner(self) -> Ints:
-        """For each function, the index of its term."""
-        return np.repeat(np.arange(len(self.terms)), [term.roughness.size for term in self.terms])
-
-    @cached_property
-    def roughness(self) -> Ints:
-        """That of each function."""
-        return np.concatenate([np.empty(0, int), *(term.roughness for term in self.terms)])
-
-    @property
-    def multiplicity(self) -> float:
-        """How much more evidence each effect needs, on the log scale, for being one of several."""
-        return 2 * float(np.log(max(len(self.terms), 1)))
-
-    def prior(self, role: str, events: float, noise: float = 1.0) -> dict[Hyperparameter, Floats]:
-        """The loadings of every function's log variance, for the terms in this role."""
-        sizes = priors.Sizes.of(role, events, noise, self.multiplicity)
-        loadings: dict[Hyperparameter, Floats] = {}
-        for j, term in enumerate(self.terms):
-            for hyperparameter, own in term.prior(sizes).items():
-                loadings.setdefault(hyperparameter, np.zeros(self.owner.size))[self.owner == j] = (
-                    own
-                )
-        return loadings
-
-    def matrix(self, design: Floats) -> Floats:
-        """Every function at every row of `design`."""
-        columns = [term.basis(design) for term in self.terms]
-        return columns[0] if len(columns) == 1 else np.hstack([design[:, :0], *columns])
-
-    def regressors(self, design: Floats) -> Floats:
-        """The constant and then every function, with a column for each row of `design`."""
-        regressors = np.ones((1 + self.owner.size, len(design)))
-        regressors[1:] = self.matrix(design).T
-        return regressors
+    def basis(self, design: Floats) -> Floats:
+        codes = design[:, self.columns[0], None]
+        indicators: Floats = ((codes == np.arange(self.shares.size)) - self.shares) * (codes >= 0)
+        return indicators if self.shares.size > 2 else 2 * indicators[:, -1:]
 
     def combine(self, coefficients: Floats, design: Floats) -> Floats:
-        """`matrix(design) @ coefficients`, without the matrix."""
-        total = np.zeros(len(design))
-        for j, term in enumerate(self.terms):
-            if (own := coefficients[self.owner == j]).any():
-                total += term.combine(own, design)
-        return total
+        if self.shares.size <= 2:
+            return super().combine(coefficients, design)
+        effects = np.append(coefficients - self.shares @ coefficients, 0)
+        return effects[np.nan_to_num(design[:, self.columns[0]], nan=-1).astype(np.intp)]
 
 
-def _functions(covariate: Covariate, scale: CovariateScale, curves: int) -> tuple[Floats, int]:
-    """One covariate's table of functions, and how many of them are lines or indicators."""
+@dataclass(frozen=True)
+class Gap(Term):
+    """Whether a covariate is missing, which may itself say something. `share` of the rows are."""
+
+    share: float
+
+    @classmethod
+    def of(cls, column: int, values: Floats) -> Gap:
+        return cls((column,), "gap", np.zeros(1, int), float(np.isnan(values).mean()))
+
+    def basis(self, design: Floats) -> Floats:
+        indicator: Floats = 2 * (np.isnan(design[:, self.columns]) - self.share)
+        return indicator
+
+
+@dataclass(frozen=True)
+class Interaction(Term):
+    """Products of the smoothest functions of two terms: `pairs` lists which of each."""
+
+    first: Term
+    second: Term
+    pairs: Ints
+    centre: Floats
+
+    @classmethod
+    def of(cls, first: Term, second: Term, design: Floats, roughest: int = 2) -> Interaction:
+        roughness = first.roughness[:, None] + second.roughness
+        pairs = np.argwhere(roughness <= roughest).T
+        columns, roughness = first.columns + second.columns, roughness[tuple(pairs)]
+        products = first.basis(design)[:, pairs[0]] * second.basis(design)[:, pairs[1]]
+        return cls(columns, "interaction", roughness, first, second, pairs, products.mean(axis=0))
+
+    def basis(self, design: Floats) -> Floats:
+        left, right = self.first.basis(design), self.second.basis(design)
+        products: Floats = left[:, self.pairs[0]] * right[:, self.pairs[1]] - self.centre
+        return products
+
+
+def main_term(column: int, covariate: Covariate, values: Floats, curves: int) -> Term:
+    """The term of one covariate, with up to `curves` curves if it is numeric."""
+    kind = "unshrunk" if covariate.of_interest else "main"
     if covariate.levels:
-        count = len(covariate.levels)
-        return (np.eye(count), count) if count > 2 else (np.array([[-1.0], [1.0]]), 1)
-    table = smooth_basis(1 + curves)
-    if scale.width is None or not curves:
-        return table, 1
-    # An effect that is linear on either scale should cost one coefficient.
-    plain = scale.values(GRID.size)
-    return np.column_stack([(plain - plain.mean()) / plain.std(), table]), 2
+        return Factor.of(column, kind, covariate, values)
+    return Curve.of(column, kind, covariate, values, curves)

@@ -2,18 +2,31 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from cdcompare.numerics.arrays import Floats, Ints
 from cdcompare.numerics.blocks import blocks
-from cdcompare.numerics.interpolation import split_position
+from cdcompare.numerics.interpolation import interpolate, split_position
 from cdcompare.smoothing.frame import Frame
 from cdcompare.smoothing.rows import Rows
 
 _ROWS_AT_ONCE = 1 << 14
-_NODES_WITH_SEVERAL_COVARIATES = 40
+_NODES_BY_ROW, _MOST_NODES_WITH_BRACKETS = 32, 64
+# A fit is judged on this many cells for each one that it was fitted on.
+FINER = 3
+# Intervals whose ends agree to one part in this many of the axis are merged.
+_BRACKET_RESOLUTION = 512
+
+
+class Brackets(NamedTuple):
+    """The rows known only to an interval: their row of the table, weight and exposure within it."""
+
+    group: Ints
+    weights: Floats
+    exposure: Floats
 
 
 @dataclass(frozen=True)
@@ -27,6 +40,7 @@ class ExposureTable:
     design: Floats
     events: Floats
     exposure: Floats
+    brackets: Brackets | None
     log_jacobian: float
 
     @property
@@ -34,54 +48,120 @@ class ExposureTable:
         return np.linspace(0, 1, self.events.shape[1])
 
     @classmethod
-    def of(cls, rows: Rows, frame: Frame) -> ExposureTable:
+    def of(
+        cls, rows: Rows, frame: Frame, tail_rate: float, finer: int = 1, by_row: bool = False
+    ) -> ExposureTable:
+        """Below the axis, the log-hazard of the residual falls from its first node at `tail_rate`."""
         # Steps that shrink as 1/√n keep the error in the log-likelihood bounded.
-        steps = int(1.2 * np.sqrt(len(rows)))
-        points = min(max(steps, 33), 65 if len(rows) < 50_000 else 129)
-        nodes = (
-            min(max(steps, 48), 160) if len(rows.covariates) < 2 else _NODES_WITH_SEVERAL_COVARIATES
-        )
-        design = rows.design if len(rows.covariates) > 1 else _covariate_grid(rows, frame, points)
-        events, ramp, exits = np.zeros((3, len(design) * nodes))
-        log_jacobian = 0.0
+        steps, several = int(1.2 * np.sqrt(len(rows))), rows.design.shape[1] > 1
+        most = _MOST_NODES_WITH_BRACKETS if rows.bracketed.size else 160
+        nodes = finer * ((_NODES_BY_ROW if several else min(max(steps, 48), most)) - 1) + 1
+        groups = _Groups(rows, frame, steps, by_row or several)
+        events, ramp, exits = np.zeros((3, len(groups.design) * nodes))
+        log_jacobian, bracketed = 0.0, []
         for part in blocks(len(rows), _ROWS_AT_ONCE):
-            block = rows[part]
+            block, outcome = rows[part], rows[part].outcome
             entry = np.full(len(block), rows.lower) if block.entry is None else block.entry
-            t, slope = frame.locate(np.column_stack([block.y, entry]), block.design)
-            log_jacobian += float(np.log(slope[:, 0]) @ block.event)
-            cells, shares = split_position(t.T.copy(), nodes)
-            for row, weight in _table_rows(block, part.start, frame, len(design)):
-                end, start = row * nodes + cells
-                np.add.at(events, end, weight * block.event * (1 - shares[0]))
-                np.add.at(events, end + 1, weight * block.event * shares[0])
+            ends = [outcome.left, entry, *([outcome.right] if block.bracketed.size else [])]
+            t, slope = frame.locate(np.column_stack(ends), block.design)
+            exact = outcome.event & ~outcome.bracketed
+            log_jacobian += float(np.log(slope[exact, 0]) @ block.weights[exact])
+            t = t.T.copy()
+            cells, shares = split_position(t[:2], nodes)
+            tails = _tail_exposure(frame, t, tail_rate) * (nodes - 1)
+            memberships = groups.of(block, part.start)
+            for row, share in memberships:
+                weight, (end, start) = share * block.weights, row * nodes + cells
+                np.add.at(events, end, weight * exact * (1 - shares[0]))
+                np.add.at(events, end + 1, weight * exact * shares[0])
                 _add_exposure(ramp, exits, end, shares[0], weight)
                 _add_exposure(ramp, exits, start, shares[1], -weight)
+                np.add.at(ramp, row * nodes, weight * (tails[0] - tails[1]))
+            if (own := block.bracketed).size:
+                nearest = np.where(memberships[0][1] >= 0.5, memberships[0][0], memberships[-1][0])
+                bracketed.append(
+                    np.stack([nearest, block.weights, t[0], t[2], tails[2] - tails[0]])[:, own]
+                )
         exposure = ramp.reshape(-1, nodes)
         exposure += np.cumsum(exits.reshape(-1, nodes)[:, ::-1], axis=1)[:, ::-1]
         exposure[exposure < 1e-9] = 0
-        return cls(design, events.reshape(-1, nodes).copy(), exposure / (nodes - 1), log_jacobian)
+        brackets = _brackets(*np.hstack(bracketed), nodes=nodes) if bracketed else None
+        return cls(
+            groups.design,
+            events.reshape(-1, nodes).copy(),
+            exposure / (nodes - 1),
+            brackets,
+            log_jacobian,
+        )
+
+    def coarsened(self) -> ExposureTable:
+        """This table with one cell for every FINER. Its hat functions are sums of the finer ones."""
+        hats = interpolate(np.eye((self.nodes.size - 1) // FINER + 1), self.nodes)
+        brackets = self.brackets and self.brackets._replace(exposure=self.brackets.exposure @ hats)
+        return replace(
+            self, events=self.events @ hats, exposure=self.exposure @ hats, brackets=brackets
+        )
 
     def pooled(self) -> ExposureTable:
         """The table summed over its rows."""
         events, exposure = (a.sum(axis=0, keepdims=True) for a in (self.events, self.exposure))
-        return ExposureTable(self.design[:1], events, exposure, self.log_jacobian)
+        brackets = self.brackets and self.brackets._replace(group=0 * self.brackets.group)
+        return ExposureTable(self.design[:1], events, exposure, brackets, self.log_jacobian)
+
+    def spread_out(self) -> tuple[Floats, Floats]:
+        """The events and the exposure at each node, were each bracketed event even over its interval."""
+        events, exposure = self.events.sum(axis=0), self.exposure.sum(axis=0)
+        if self.brackets is None:
+            return events, exposure
+        _, weights, within = self.brackets
+        return events + weights / within.sum(axis=1) @ within, exposure + weights @ within / 2
 
 
-def _covariate_grid(rows: Rows, frame: Frame, points: int) -> Floats:
-    if not rows.covariates:
-        return np.empty((1, 0))
-    levels = rows.covariates[0].levels
-    return frame.placement.effects.terms[0].scale.values(len(levels) if levels else points)[:, None]
+class _Groups:
+    """The rows of a table: those of the data, or a grid of the lone covariate and then its gaps."""
 
+    def __init__(self, rows: Rows, frame: Frame, steps: int, by_row: bool) -> None:
+        self._effects, self._by_row = frame.effects, by_row
+        self.design = rows.design if by_row else np.empty((1, 0))
+        if not by_row and rows.covariates:
+            grid = frame.effects.axis(min(max(steps, 33), 65 if len(rows) < 50_000 else 129))
+            self._points = grid.size
+            self.design = np.append(grid, [np.nan] * bool(rows.covariates[0].gaps))[:, None]
 
-def _table_rows(block: Rows, first: int, frame: Frame, count: int) -> list[tuple[Ints, Floats]]:
-    """The rows of the table that a block of the data falls on, and with what weights."""
-    if len(block.covariates) == 1:
-        position = frame.placement.effects.terms[0].scale.position(block.design[:, 0])
-        row, share = split_position(position, count)
+    def of(self, block: Rows, first: int) -> list[tuple[Ints, Floats]]:
+        """The rows of the table that a block of the data falls on, and its shares in them."""
+        if self._by_row or not block.covariates:
+            return [(np.arange(first, first + len(block)) * self._by_row, np.ones(len(block)))]
+        position = self._effects.position(block.design[:, 0])
+        gaps = np.isnan(position)
+        row, share = split_position(np.where(gaps, 1, position), self._points)
+        row += gaps
         return [(row, 1 - share), (row + 1, share)]
-    own = np.arange(first, first + len(block))
-    return [(own if block.covariates else 0 * own, np.ones(len(block)))]
+
+
+def _tail_exposure(frame: Frame, t: Floats, rate: float) -> Floats:
+    """The hazard below the axis up to each position, over the hazard of t at the first node."""
+    first, tails = frame.axis.residual(np.zeros(1)), np.ones(t.shape)
+    tails[t < 0] = np.exp(rate * (frame.axis.residual(t[t < 0]) - first))
+    return tails * frame.axis.slope(first) / rate
+
+
+def _brackets(
+    group: Floats, weights: Floats, start: Floats, end: Floats, tail: Floats, *, nodes: int
+) -> Brackets:
+    start, end = start.clip(0.0, 1.0), end.clip(0.0, 1.0)
+    keys = group
+    for position in (start, end):
+        keys = keys * (_BRACKET_RESOLUTION + 1) + np.round(position * _BRACKET_RESOLUTION)
+    # A row that reaches below the axis differs from the next in more than its ends.
+    keys = np.where(end > 0, keys, -1 - np.arange(keys.size))
+    _, firsts, merged = np.unique(keys, return_index=True, return_inverse=True)
+    totals = np.bincount(merged, weights)
+    start, end, tail = (np.bincount(merged, weights * a) / totals for a in (start, end, tail))
+    reach = np.clip(np.stack([start, end])[..., None] * (nodes - 1) - np.arange(nodes), -1, 1)
+    exposure = np.diff(reach - reach * np.abs(reach) / 2, axis=0)[0]
+    exposure[:, 0] += tail + 1e-12
+    return Brackets(group[firsts].astype(np.intp), totals, exposure / (nodes - 1))
 
 
 def _add_exposure(ramp: Floats, exits: Floats, cell: Ints, share: Floats, weight: Floats) -> None:

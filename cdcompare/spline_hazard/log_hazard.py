@@ -6,11 +6,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from cdcompare.numerics.arrays import Floats, Ints
-from cdcompare.numerics.laplace import Hyperparameter, Prior
+from cdcompare.numerics.arrays import Bools, Floats, Ints
+from cdcompare.numerics.laplace import Prior
 from cdcompare.smoothing.basis import GRID, smooth_basis
 from cdcompare.smoothing.frame import Frame
+from cdcompare.smoothing.priors import Role, Sizes
 from cdcompare.smoothing.regression import LOGISTIC_SD
+from cdcompare.smoothing.uncertainty import as_hazard_changes
+from cdcompare.spline_hazard import priors
 
 
 @dataclass(frozen=True)
@@ -29,11 +32,17 @@ class TensorTerm:
 class LogHazard:
     """log h(t | x) = offset(t) + Σ terms. Each `add_…` appends a term with its prior.
 
-    `weights` is the share of the events at each point of GRID; profiles are centred on it.
+    Attributes
+    ----------
+    tail_rate
+        The slope, in the residual, at which the log-hazard falls below the axis.
+    weights
+        The share of the events at each point of GRID. Profiles are centred on it.
     """
 
     frame: Frame
     offset: Floats
+    tail_rate: float
     weights: Floats
     events: float
     terms: list[TensorTerm] = field(default_factory=list)
@@ -42,27 +51,37 @@ class LogHazard:
 
     def columns(self, x: Floats) -> list[Floats]:
         """Each term's functions of x, with a column for each row of x."""
-        matrix = self.frame.placement.effects.regressors(x)
-        scale = self.frame.placement(x)[1].T
-        return [matrix[term.columns] / (scale if term.per_scale else 1) for term in self.terms]
+        matrix, scale = self.frame.effects.regressors(x), self.frame.placement.scale(x).T
+        return [matrix[t.columns] / scale if t.per_scale else matrix[t.columns] for t in self.terms]
 
     @property
     def profiles(self) -> Floats:
         return np.hstack([term.profiles for term in self.terms])
 
+    @property
+    def widths(self) -> list[int]:
+        return [term.profiles.shape[1] for term in self.terms]
+
+    @property
+    def corrections(self) -> Bools:
+        """Which coefficients change the shape of the law, as against moving it."""
+        shaping = [width > 1 for width in self.widths]
+        return np.repeat(shaping, [t.columns.size * t.profiles.shape[1] for t in self.terms])
+
     def add_baseline(self, trends: Floats) -> None:
         """A level, a few whole-axis `trends`, and a smooth departure from the offset."""
         trends = self._centred(trends)
         trends /= np.sqrt(self.weights @ trends**2) + 1e-3
-        smooth = self._centred(self._smooth())
-        trend = Hyperparameter.size("trend", -1.5, self.events, start=-1.0)
-        size = Hyperparameter.size("baseline", -2.5, self.events, start=-1.0)
-        fade = Hyperparameter("baseline fade", 0.9, 0.3, start=0.4)
+        smooth, trend = self._centred(self._smooth()), priors.trend_size(self.events)
         # In a placed frame the shift and the stretch are free, so the level need not be.
-        placed = float(self.frame.placement.regression is not None)
+        placed = float(not self.frame.plain)
         self.prior.add(1, {trend: placed}, base=1 - placed)
         self.prior.add(trends.shape[1], {trend: 1.0})
-        self.prior.add(smooth.shape[1], {size: 1.0, fade: -np.arange(smooth.shape[1])})
+        fading = {
+            priors.baseline_size(self.events): 1.0,
+            priors.BASELINE_FADE: -np.arange(smooth.shape[1]),
+        }
+        self.prior.add(smooth.shape[1], fading)
         self._append(
             TensorTerm(np.zeros(1, int), np.column_stack([np.ones(GRID.size), trends, smooth]))
         )
@@ -75,42 +94,69 @@ class LogHazard:
         placement, u = self.frame.placement, self.frame.axis.residual(GRID)
         rise = np.gradient(baseline + np.log(self.frame.axis.slope(u)), u)[:, None]
         noise = LOGISTIC_SD * float(np.exp(placement.scale_coefficients[0]))
-        for role, profile, fitted in (
-            ("location", -rise, placement.location_coefficients[1:]),
-            ("scale", -1 - u[:, None] * rise, placement.scale_coefficients[1:]),
-        ):
-            shifts = role == "location"
-            self.prior.add(1)
-            used = self._add_effects_prior(role, fitted.size > 0, noise if shifts else 1.0)
-            # The prior is on the whole effect, so the change in it is centred on minus the frame's.
-            self._append(TensorTerm(np.append(0, used), profile, shifts), np.append(0, -fitted))
+        # The prior is on the whole effect, so the change in it is centred on minus the frame's.
+        self.prior.add(1)
+        used = self._add_effects_prior(
+            "location", np.ones(self.frame.effects.owner.size, bool), noise
+        )
+        self._append(
+            TensorTerm(np.append(0, used), -rise, True),
+            np.append(0, -placement.location_coefficients[1:]),
+        )
+        self.prior.add(1)
+        used = self._add_effects_prior(
+            "scale", self.frame.effects.leads if placement.scale_varies else self._minor
+        )
+        self._append(
+            TensorTerm(np.append(0, used), -1 - u[:, None] * rise),
+            np.append(0, -placement.scale_coefficients[1:]),
+        )
 
     def add_proportional_effects(self) -> None:
-        plain = self.frame.placement.regression is None
-        used = self._add_effects_prior("hazard" if plain else "leftover hazard", plain)
-        self._append(TensorTerm(used, np.ones((GRID.size, 1))))
+        effects, frame = self.frame.effects, self.frame
+        # A mixture follows only a few functions of x, which are enough for a lone covariate.
+        if frame.plain or (frame.components is not None and effects.covariates > 1):
+            used = self._add_effects_prior("hazard", np.ones(effects.owner.size, bool))
+        else:
+            used = self._add_effects_prior("leftover hazard", self._minor)
+        if used.size:
+            self._append(TensorTerm(used, np.ones((GRID.size, 1))))
 
     def add_varying_effects(self, baseline: Floats) -> None:
         """Effects that change with t. With several covariates, only their lines do."""
-        effects = self.frame.placement.effects
-        smooth = self._smooth()
+        effects, smooth = self.frame.effects, self._smooth()
         along, across = smooth.shape[1] * 3 // 4 + 1, smooth.shape[1] // 3 + 2
-        if len(effects.terms) > 1:
-            along, across = 4, 0
-        used = effects.roughness <= across
+        along = (
+            along
+            if effects.covariates == 1 and len(effects.roughness) < 30
+            else priors.VARYING_FUNCTIONS
+        )
+        used = self._minor & (effects.roughness <= across)
+        if not used.any():
+            return
         rough, order = np.meshgrid(effects.roughness[used], np.arange(along), indexing="ij")
         loadings = {
-            Hyperparameter("fade in t", 0.9, 0.4, 0.5): -1.0 * order,
-            Hyperparameter("fade in x", 1.4, 0.5, 0.8): -np.maximum(rough - 1.0, 0),
-            Hyperparameter("varying curves", -2.5, 1.0, -1.0): 1.0 * (rough > 0),
+            priors.FADE_IN_T: -1.0 * order,
+            priors.FADE_IN_X: -np.maximum(rough - 1.0, 0),
+            priors.VARYING_CURVES: 1.0 * (rough > 0),
         }
-        readiness = -3.5 - effects.multiplicity
-        for j in range(len(effects.terms)):
-            own = (effects.owner[used] == j)[:, None] + 0.0 * order
-            loadings[Hyperparameter.size(("varying", j), readiness, self.events, start=-2.0)] = own
+        sizes = Sizes("varying", self.events, effects.covariates)
+        for j in np.unique(effects.owner[used]):
+            own, term = (effects.owner[used] == j)[:, None] + 0.0 * order, effects.terms[j]
+            for size in sizes.of(
+                "gap" if term.kind == "gap" else "main", term.columns, curved=False
+            ):
+                loadings[size] = loadings.get(size, 0.0) + own
         self.prior.add(order.size, loadings)
-        profiles = self._centred(_as_density_changes(smooth[:, :along], baseline))
-        self._append(TensorTerm(1 + np.flatnonzero(used), profiles))
+        survival = np.exp(-np.minimum(np.cumsum(np.exp(np.minimum(baseline, 8))) / GRID.size, 500))
+        profiles = as_hazard_changes(smooth[None, :, :along], np.append(1, survival[:-1])[None])[0]
+        self._append(TensorTerm(1 + np.flatnonzero(used), self._centred(profiles)))
+
+    @property
+    def _minor(self) -> Bools:
+        """The functions for a role that only corrects a frame: among several covariates, lines."""
+        effects = self.frame.effects
+        return effects.leads & ((effects.roughness == 0) | (effects.covariates == 1))
 
     def _append(self, term: TensorTerm, centre: Floats | None = None) -> None:
         padded = np.zeros(term.columns.size * term.profiles.shape[1])
@@ -119,30 +165,14 @@ class LogHazard:
         self.terms.append(term)
         self.centre = np.append(self.centre, padded)
 
-    def _add_effects_prior(self, role: str, primary: bool, noise: float = 1.0) -> Ints:
-        """Returns the columns used. Among several covariates, a secondary role has only lines."""
-        effects = self.frame.placement.effects
-        used = (effects.roughness == 0) | (primary or len(effects.terms) == 1)
-        loadings = effects.prior(role, self.events, noise)
-        self.prior.add(
-            int(used.sum()), {hyperparameter: own[used] for hyperparameter, own in loadings.items()}
-        )
+    def _add_effects_prior(self, role: Role, used: Bools, noise: float = 1.0) -> Ints:
+        """Returns the columns used."""
+        self.prior.add(int(used.sum()), self.frame.effects.prior(role, self.events, noise, used))
         return 1 + np.flatnonzero(used)
 
     def _smooth(self) -> Floats:
-        return smooth_basis(int(np.clip(4 * self.events**0.2, 6, 28)))
+        return smooth_basis(priors.baseline_functions(self.events))
 
     def _centred(self, profiles: Floats) -> Floats:
         centred: Floats = profiles - self.weights @ profiles
         return centred
-
-
-def _as_density_changes(profiles: Floats, baseline: Floats) -> Floats:
-    """The change in the log-hazard when each profile is added to the log-density instead."""
-    hazard = np.exp(np.minimum(baseline, 8)) / GRID.size
-    survival = np.exp(-np.minimum(np.cumsum(hazard), 500))
-    mass = hazard * survival
-    mass[-1] += survival[-1]
-    later = np.cumsum((mass[:, None] * profiles)[::-1], axis=0) / np.cumsum(mass[::-1])[:, None]
-    changes: Floats = profiles - later[::-1]
-    return changes

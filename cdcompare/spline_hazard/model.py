@@ -8,48 +8,94 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import log_ndtr
 
+from cdcompare.censoring.design_effect import cluster_products
 from cdcompare.numerics.arrays import Floats
 from cdcompare.numerics.blocks import blocks
 from cdcompare.numerics.interpolation import interpolate
 from cdcompare.numerics.laplace import Likelihood, Posterior, maximise_evidence
 from cdcompare.smoothing.basis import GRID
 from cdcompare.smoothing.frame import Frame
-from cdcompare.smoothing.reference import fit_reference
+from cdcompare.smoothing.reference import fit_reference, positions
 from cdcompare.smoothing.rows import Rows
-from cdcompare.spline_hazard.binning import ExposureTable
+from cdcompare.spline_hazard import priors
+from cdcompare.spline_hazard.binning import FINER, ExposureTable
 from cdcompare.spline_hazard.framed_hazard import FramedHazard
 from cdcompare.spline_hazard.log_hazard import LogHazard
 from cdcompare.spline_hazard.poisson import PoissonLikelihood
 
-# A placed frame and its reference are chosen on the same data, which flatters its evidence.
-_PLAIN_ADVANTAGE = 1.5
 _BATCH = 1 << 13
+# Past this many standard deviations the trends level off, so that outliers have little leverage.
+_TREND_REACH = 6
 
 
-def fit_in_frame(
-    frame: Frame, rows: Rows, table: ExposureTable, earlier: Mapping[Hashable, float] | None = None
-) -> FramedHazard:
-    """Fit the binned `table`, from the hyperparameters of an `earlier` fit if there is one.
+class Candidate:
+    """A frame with its rows binned and its baseline fitted, which is cheap and shows its promise.
 
-    `rows` serve only to choose the standard law, so a thinned set will do.
+    `pilot` serves only to choose the reference law, so a thinned set will do.
     """
-    pooled = table.pooled()
-    model, complexity = _baseline_model(frame, rows, pooled)
-    marginal = _fit(model, _likelihood(model, pooled), np.empty(0), {}, tolerance=0.05)
-    baseline = model.offset + model.profiles @ marginal.coefficients
-    known = dict(marginal.hyperparameters)
-    if (regression := frame.placement.regression) is not None:
-        known |= regression.hyperparameters
-        model.add_placement(baseline)
-    if rows.covariates:
-        model.add_proportional_effects()
-        model.add_varying_effects(baseline)
-    likelihood = _likelihood(model, table)
-    posterior = _fit(
-        model, likelihood, marginal.coefficients, known | dict(earlier or {}), tolerance=0.03
-    )
-    evidence = posterior.log_evidence - likelihood.binning_error(posterior.coefficients)
-    return FramedHazard(model, posterior, evidence + table.log_jacobian - complexity)
+
+    def __init__(self, frame: Frame, pilot: Rows, rows: Rows) -> None:
+        self.frame, self._rows, axis = frame, rows, frame.axis
+        u = axis.residual(GRID)
+        excess = np.maximum(np.abs(u - axis.scale.centre) - _TREND_REACH, 0)
+        levelled = u - np.sign(u - axis.scale.centre) * (excess - np.log1p(excess))
+        constant = -np.log(axis.slope(u)) - np.log1p(excess)
+        if frame.plain:
+            offset, self._cost = constant, -priors.PLAIN_ADVANTAGE
+            bend = -(levelled**2) / 2 - log_ndtr(-levelled)
+        else:
+            reference = fit_reference(frame, positions(frame, pilot), pilot)
+            cdf, pdf = reference(GRID)
+            offset = np.log(np.maximum(pdf, 1e-30) / (1 - cdf))
+            self._cost, bend = reference.complexity, offset - constant
+        if frame.components is not None:
+            self._cost += frame.components.complexity
+        tail_rate = max(float(np.diff(offset[:2] - constant[:2])[0] / (u[1] - u[0])), 1.0)
+        self._fine = ExposureTable.of(rows, frame, tail_rate, FINER)
+        self._table = self._fine.coarsened()
+        pooled = self._table.pooled()
+        events, exposure = pooled.spread_out()
+        if frame.plain:
+            offset = offset + np.log(
+                events.sum() / (exposure @ np.exp(interpolate(offset, pooled.nodes)))
+            )
+        weights = np.interp(GRID, pooled.nodes, events)
+        self._model = LogHazard(
+            frame, offset, tail_rate, weights / weights.sum(), max(round(events.sum(), 3), 1)
+        )
+        self._model.add_baseline(np.column_stack([levelled, bend]))
+        self._marginal = _fit(
+            self._model, _likelihood(self._model, pooled), np.empty(0), {}, 0.05, rows
+        )
+
+    @property
+    def promise(self) -> float:
+        """The log evidence with no more effects of x than the frame's own."""
+        regression, occam = self.frame.placement.regression, 0.0
+        if regression is not None:
+            occam = regression.log_likelihood - regression.log_evidence
+        return self._marginal.log_evidence + self._table.log_jacobian - self._cost - occam
+
+    def fitted(self, earlier: Mapping[Hashable, float] | None = None) -> FramedHazard:
+        """The whole model, from the hyperparameters of an `earlier` fit if there is one."""
+        model, marginal, table = self._model, self._marginal, self._table
+        baseline = model.offset + model.profiles @ marginal.coefficients
+        known = dict(marginal.hyperparameters)
+        if (regression := self.frame.placement.regression) is not None:
+            known |= regression.hyperparameters
+            model.add_placement(baseline)
+        if self._rows.covariates:
+            model.add_proportional_effects()
+            model.add_varying_effects(baseline)
+        columns = model.columns(table.design)
+        likelihood = _likelihood(model, table, columns)
+        posterior = _fit(
+            model, likelihood, marginal.coefficients, known | dict(earlier or {}), 0.03, self._rows
+        )
+        # The curve is judged as it will be returned, and not only at the nodes that it was fitted on.
+        judged = _likelihood(model, self._fine, columns)(posterior.coefficients)[0]
+        evidence = posterior.log_evidence - posterior.log_likelihood + judged
+        return FramedHazard(model, posterior, evidence + table.log_jacobian - self._cost)
 
 
 def refine(fit: FramedHazard, rows: Rows) -> FramedHazard:
@@ -59,7 +105,7 @@ def refine(fit: FramedHazard, rows: Rows) -> FramedHazard:
     def likelihood(theta: Floats) -> tuple[float, Callable[[], tuple[Floats, Floats]]]:
         value, gradient, information = 0.0, 0 * theta, 0 * fit.posterior.information
         for batch in blocks(len(rows), _BATCH):
-            table = ExposureTable.of(rows[batch], model.frame)
+            table = ExposureTable.of(rows[batch], model.frame, model.tail_rate)
             part, derivatives = _likelihood(model, table)(theta)
             slope, curvature = derivatives()
             value, gradient, information = value + part, gradient + slope, information + curvature
@@ -67,42 +113,35 @@ def refine(fit: FramedHazard, rows: Rows) -> FramedHazard:
 
     # From so good a start, a step that gains this little leaves an error far below the noise.
     tolerance = float(fit.posterior.edf.sum())
-    posterior = _fit(
-        model, likelihood, fit.posterior.coefficients, fit.posterior.hyperparameters, tolerance
+    earlier = fit.posterior
+    return replace(
+        fit,
+        posterior=_fit(
+            model, likelihood, earlier.coefficients, earlier.hyperparameters, tolerance, rows
+        ),
     )
-    return replace(fit, posterior=posterior)
 
 
-def _baseline_model(frame: Frame, rows: Rows, pooled: ExposureTable) -> tuple[LogHazard, float]:
-    """The model without covariates, and the cost in log-likelihood of choosing its offset.
-
-    The offset is the hazard of a standard law in a placed frame, and constant in a plain one.
-    """
-    (events,), (exposure,), axis = pooled.events, pooled.exposure, frame.axis
-    u = axis.residual(GRID)
-    # Past six standard deviations the trends level off, so that outliers have little leverage.
-    excess = np.maximum(np.abs(u - axis.centre) - 6, 0)
-    levelled = u - np.sign(u - axis.centre) * (excess - np.log1p(excess))
-    constant = -np.log(axis.slope(u)) - np.log1p(excess)
-    if frame.placement.regression is None:
-        level = events.sum() / (exposure @ np.exp(interpolate(constant, pooled.nodes)))
-        offset, complexity = constant + np.log(level), -_PLAIN_ADVANTAGE
-        bend = -(levelled**2) / 2 - log_ndtr(-levelled)
-    else:
-        reference = fit_reference(frame, frame.position(rows.y[:, None], rows.design)[:, 0], rows)
-        cdf, pdf = reference(GRID)
-        offset, complexity = np.log(np.maximum(pdf, 1e-30) / (1 - cdf)), reference.complexity
-        bend = offset - constant
-    weights = np.interp(GRID, pooled.nodes, events)
-    model = LogHazard(frame, offset, weights / weights.sum(), float(np.round(events.sum())))
-    model.add_baseline(np.column_stack([levelled, bend]))
-    return model, complexity
+def with_sandwich(fit: FramedHazard, rows: Rows) -> FramedHazard:
+    """The fit with the covariance that its weighted rows, or whole clusters, really give."""
+    model, cluster = fit.model, rows.outcome.cluster
+    labels = np.arange(len(rows)) if cluster is None else cluster
+    order = np.argsort(labels, kind="stable")
+    cuts = np.unique(np.searchsorted(labels[order], labels[order[::_BATCH]]))[1:]
+    products = 0 * fit.posterior.information
+    for batch in (rows[part] for part in np.split(order, cuts)):
+        table = ExposureTable.of(batch, model.frame, model.tail_rate, by_row=True)
+        scores = _likelihood(model, table).row_scores(fit.posterior.coefficients)
+        products += cluster_products(scores, batch.outcome)
+    return replace(fit, posterior=replace(fit.posterior, score_products=products))
 
 
-def _likelihood(model: LogHazard, table: ExposureTable) -> PoissonLikelihood:
+def _likelihood(
+    model: LogHazard, table: ExposureTable, columns: list[Floats] | None = None
+) -> PoissonLikelihood:
     profiles = [interpolate(term.profiles, table.nodes) for term in model.terms]
     offset = interpolate(model.offset, table.nodes)
-    return PoissonLikelihood(table, offset, model.columns(table.design), profiles)
+    return PoissonLikelihood(table, offset, columns or model.columns(table.design), profiles)
 
 
 def _fit(
@@ -111,8 +150,16 @@ def _fit(
     leading: Floats,
     known: Mapping[Hashable, float],
     tolerance: float,
+    rows: Rows,
 ) -> Posterior:
-    start = np.append(leading, np.zeros(model.centre.size - leading.size))
+    initial = np.append(leading, np.zeros(model.centre.size - leading.size))
+    concave = not rows.bracketed.size
     return maximise_evidence(
-        likelihood, model.prior, start, centre=model.centre, known=known, tolerance=tolerance
+        likelihood,
+        model.prior,
+        initial,
+        centre=model.centre,
+        known=known,
+        tolerance=tolerance,
+        concave=concave,
     )

@@ -1,17 +1,23 @@
-"""The Poisson likelihood of a table, for a log-hazard that is a sum of tensor-product terms."""
+"""The likelihood of a table, for a log-hazard that is a sum of tensor-product terms.
+
+It is Poisson's, times 1 − exp(−ΔH) for each row that is known only to an interval.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from itertools import accumulate, combinations_with_replacement, pairwise
+from functools import cached_property
+from itertools import combinations_with_replacement
 
 import numpy as np
+from scipy import sparse
 
-from cdcompare.numerics.arrays import Floats
+from cdcompare.numerics.arrays import Floats, Ints
 from cdcompare.numerics.blocks import blocks
-from cdcompare.spline_hazard.binning import ExposureTable
+from cdcompare.smoothing.uncertainty import coefficient_slices, loadings
+from cdcompare.spline_hazard.binning import Brackets, ExposureTable
 
-_GROUPS_AT_ONCE = 512
+_GROUPS_AT_ONCE = 1024
 _LARGEST_LOG_HAZARD = 60
 
 
@@ -30,49 +36,75 @@ class PoissonLikelihood:
         columns: Sequence[Floats],
         profiles: Sequence[Floats],
     ) -> None:
-        self._table, self._offset, self._columns = table, offset, columns
+        self._table, self._offset, self._columns, self._parts = table, offset, columns, profiles
         self._blocks = blocks(len(table.events), _GROUPS_AT_ONCE)
         self._profiles = np.hstack(profiles)
         self._widths = [profile.shape[1] for profile in profiles]
-        self._own_profiles = _slices(self._widths)
-        self._own_coefficients = _coefficient_slices(columns, self._widths)
-        self._products = {
-            (a, b): (profiles[a].T[:, None] * profiles[b].T).reshape(-1, len(offset))
-            for a, b in combinations_with_replacement(range(len(profiles)), 2)
-        }
+        self._own_coefficients = coefficient_slices(columns, self._widths)
 
     def __call__(self, theta: Floats) -> tuple[float, Callable[[], tuple[Floats, Floats]]]:
-        value, expected = 0.0, np.empty(self._table.events.shape)
+        table, value, hazard = self._table, 0.0, np.empty(self._table.events.shape)
         for block in self._blocks:
             log_hazard = self._log_hazard(theta, block)
-            expected[block] = self._table.exposure[block] * np.exp(log_hazard)
-            value += np.vdot(self._table.events[block], log_hazard) - expected[block].sum()
-        return float(value), lambda: self._derivatives(expected, theta.size)
+            np.exp(log_hazard, out=hazard[block])
+            value += np.vdot(table.events[block], log_hazard) - np.vdot(
+                table.exposure[block], hazard[block]
+            )
+        if table.brackets is not None:
+            total = np.einsum("ik,ik->i", table.brackets.exposure, hazard[table.brackets.group])
+            value += table.brackets.weights @ np.log(-np.expm1(-total - 1e-300))
+        return float(value), lambda: self._derivatives(hazard, theta.size)
+
+    def row_scores(self, theta: Floats) -> Floats:
+        """The gradient of each row of the table."""
+        hazard = np.exp(self._log_hazard(theta, slice(None)))
+        return self._gradients(self._table.events - self._expected(hazard)[0], slice(None))
 
     def _log_hazard(self, theta: Floats, block: slice) -> Floats:
         weights = loadings(theta, [columns[:, block] for columns in self._columns], self._widths)
         return np.minimum(self._offset + weights @ self._profiles.T, _LARGEST_LOG_HAZARD)
 
-    def binning_error(self, theta: Floats) -> float:
-        """The leading error that linear interpolation between nodes puts in the log-likelihood."""
-        error = 0.0
-        for block in self._blocks:
-            log_hazard = self._log_hazard(theta, block)
-            expected = self._table.exposure[block, 1:-1] * np.exp(log_hazard[:, 1:-1])
-            bend, slope = np.diff(log_hazard, 2), (log_hazard[:, 2:] - log_hazard[:, :-2]) / 2
-            # The expansion holds for small changes only, and a rough fit must not profit from it.
-            error += np.vdot(self._table.events[block, 1:-1], np.clip(bend, -1, 1))
-            error -= np.vdot(expected, np.clip(bend + slope**2, -1, 1))
-        return float(error / 12)
+    def _gradients(self, cells: Floats, groups: Ints | slice) -> Floats:
+        """For each row of `cells`, their sum times the gradient of the log-hazard."""
+        parts = [
+            (columns[:, groups].T[:, :, None] * (cells @ profiles)[:, None]).reshape(len(cells), -1)
+            for columns, profiles in zip(self._columns, self._parts, strict=True)
+        ]
+        return np.hstack(parts)
 
-    def _derivatives(self, expected: Floats, size: int) -> tuple[Floats, Floats]:
+    def _expected(self, hazard: Floats) -> tuple[Floats, Floats | None]:
+        """The events that each cell expects, less its share of the bracketed ones.
+
+        Also each bracket's cells, scaled so that their outer products sum to its information.
+        """
+        expected, brackets = self._table.exposure * hazard, self._table.brackets
+        if brackets is None:
+            return expected, None
+        within = brackets.exposure * hazard[brackets.group]
+        odds = 1 / np.expm1(within.sum(axis=1).clip(1e-100, 100))
+        shared = self._membership(brackets) @ (within * odds[:, None])
+        return expected - shared, within * np.sqrt(brackets.weights * odds * (1 + odds))[:, None]
+
+    def _membership(self, brackets: Brackets) -> sparse.csc_array:
+        count = brackets.group.size
+        parts = brackets.weights, brackets.group, np.arange(count + 1)
+        return sparse.csc_array(parts, (len(self._table.events), count))
+
+    @cached_property
+    def _products(self) -> dict[tuple[int, int], Floats]:
+        return {
+            (a, b): (self._parts[a].T[:, None] * self._parts[b].T).reshape(-1, len(self._offset))
+            for a, b in combinations_with_replacement(range(len(self._parts)), 2)
+        }
+
+    def _derivatives(self, hazard: Floats, size: int) -> tuple[Floats, Floats]:
         gradient, information = np.zeros(size), np.zeros((size, size))
-        own = self._own_coefficients
+        own, (expected, within) = self._own_coefficients, self._expected(hazard)
         for block in self._blocks:
             columns = [part[:, block] for part in self._columns]
-            surplus = (self._table.events[block] - expected[block]) @ self._profiles
-            for part, coefficients, profiles in zip(columns, own, self._own_profiles, strict=True):
-                gradient[coefficients] += (part @ surplus[:, profiles]).ravel()
+            surplus = self._table.events[block] - expected[block]
+            for part, coefficients, profiles in zip(columns, own, self._parts, strict=True):
+                gradient[coefficients] += (part @ (surplus @ profiles)).ravel()
             for (a, b), products in self._products.items():
                 sums = _weighted_products(columns[a], columns[b], expected[block], products)
                 sums = sums.reshape(self._widths[a], self._widths[b], len(columns[a]), -1)
@@ -80,28 +112,19 @@ class PoissonLikelihood:
                 target += sums.transpose(2, 0, 3, 1).reshape(target.shape)
         for a, b in self._products:
             information[own[b], own[a]] = information[own[a], own[b]].T
+        if within is not None and self._table.brackets is not None:
+            for block in blocks(len(within), 4 * _GROUPS_AT_ONCE):
+                rows = self._gradients(within[block], self._table.brackets.group[block])
+                information += rows.T @ rows
         return gradient, information
-
-
-def loadings(theta: Floats, columns: Sequence[Floats], widths: Sequence[int]) -> Floats:
-    """Each row's weight on every profile, for terms with these `columns` and `widths`."""
-    own = _coefficient_slices(columns, widths)
-    return np.hstack(
-        [c.T @ theta[i].reshape(len(c), -1) for c, i in zip(columns, own, strict=True)]
-    )
-
-
-def _coefficient_slices(columns: Sequence[Floats], widths: Sequence[int]) -> list[slice]:
-    return _slices([len(part) * width for part, width in zip(columns, widths, strict=True)])
 
 
 def _weighted_products(first: Floats, second: Floats, expected: Floats, products: Floats) -> Floats:
     """Σ over g, k of products[q, k]·expected[g, k]·first[p, g]·second[r, g], as [q, p, r]."""
     if len(first) == 1:
         return products @ ((first * second) @ expected).T
+    if len(first) < len(second):
+        return _weighted_products(second, first, expected, products).transpose(0, 2, 1)
     weighted: Floats = (products @ expected.T)[:, None, :] * second
-    return first @ weighted.transpose(0, 2, 1)
-
-
-def _slices(sizes: Sequence[int]) -> list[slice]:
-    return [slice(first, last) for first, last in pairwise(accumulate(sizes, initial=0))]
+    sums = first @ weighted.reshape(-1, len(expected)).T
+    return sums.reshape(len(first), len(products), -1).transpose(1, 0, 2)

@@ -4,9 +4,9 @@ from scipy import optimize, stats
 
 import cdcompare as cdc
 from cdcompare.smoothing.basis import GRID, smooth_basis
-from cdcompare.smoothing.choice import candidate_frames
+from cdcompare.smoothing.choice import FrameChoice
 from cdcompare.smoothing.rows import Rows
-from cdcompare.smoothing.terms import Effects
+from cdcompare.smoothing.selection import effects_for
 
 
 def spreading(n=3000):
@@ -18,7 +18,8 @@ def spreading(n=3000):
 
 
 def frames_of(sample):
-    return {frame.name: frame for frame in candidate_frames(Rows.of(sample))}
+    choice = FrameChoice(Rows.of(sample))
+    return {frame.name: frame for frame in [*choice.plain(), *choice.located, *choice.scaled()]}
 
 
 def test_the_smooth_basis_is_orthonormal_and_starts_with_the_line():
@@ -31,7 +32,7 @@ def test_the_smooth_basis_is_orthonormal_and_starts_with_the_line():
 def test_a_line_in_x_costs_only_line_terms_whatever_its_law(law):
     sample = cdc.Sample(x=law.ppf((np.arange(500) + 0.5) / 500), y=np.arange(500.0))
     sample = sample.take(np.abs(sample.x) <= sample.covariates[0].high)
-    effects = Effects.of(sample.covariates, sample.design, 6)
+    effects = effects_for(sample.covariates, sample.design, sample.y, 6)
     lines = np.column_stack([np.ones(sample.n), effects.matrix(sample.design)])
     lines = lines[:, np.append(True, effects.roughness == 0)]
     fitted = lines @ np.linalg.lstsq(lines, sample.x)[0]
@@ -51,7 +52,7 @@ def test_without_a_covariate_the_placement_is_the_logistic_maximum_likelihood_fi
     frame = frames_of(cdc.Sample(y=sample.y, event=sample.event))["location of y"]
     censored = stats.CensoredData.right_censored(sample.y, ~sample.event)
     location, scale = stats.logistic.fit(censored, optimizer=optimize.fmin)
-    u = frame.residual(np.array([[location, location + scale]]), np.empty((1, 0)))
+    u = frame.residual(np.array([[location, location + scale]]), np.empty((1, 0)))[0]
     np.testing.assert_allclose(u[0], [0, 1 / stats.logistic.std()], atol=0.02)
 
 

@@ -6,11 +6,10 @@ import pytest
 from scipy import stats
 
 import cdcompare as cdc
+from cdcompare.smoothing.average import FrameAverage
 from cdcompare.smoothing.choice import FrameChoice
-from cdcompare.smoothing.mixture import FrameMixture
 from cdcompare.smoothing.rows import Rows
-from cdcompare.spline_hazard.binning import ExposureTable
-from cdcompare.spline_hazard.model import fit_in_frame
+from cdcompare.spline_hazard.model import Candidate
 
 LEVELS = (np.arange(50) + 0.5) / 50
 
@@ -58,9 +57,10 @@ def test_a_frame_that_cannot_resolve_the_data_gets_no_weight(law, seed):
 def test_a_mixture_is_the_mean_of_its_parts_even_if_one_soars_at_zero():
     sample = cdc.Sample(y=stats.gamma(0.5).ppf((np.arange(1000) + 0.5) / 1000))
     rows = Rows.of(sample)
-    parts = [fit_in_frame(f, rows, ExposureTable.of(rows, f)) for f in FrameChoice(rows).plain()]
+    choice = FrameChoice(rows)
+    parts = [Candidate(frame, rows, rows).fitted() for frame in choice.plain()]
     on_y, on_log, mixed = (
-        FrameMixture(sample, None, rows, parts, np.array(weights)).cdf(LEVELS)
+        FrameAverage(sample, None, choice, parts, np.array(weights)).cdf(LEVELS)
         for weights in ([1.0, 0.0], [0.0, 1.0], [0.6, 0.4])
     )
     np.testing.assert_allclose(mixed, 0.6 * on_y + 0.4 * on_log, atol=0.01)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import cdcompare as cdc
-from cdcompare.smoothing.choice import candidate_frames
+from cdcompare.smoothing.choice import FrameChoice
 from cdcompare.smoothing.rows import Rows
 from cdcompare.spline_hazard.binning import ExposureTable
 from cdcompare.spline_hazard.poisson import PoissonLikelihood
@@ -25,8 +25,10 @@ def cohort(covariates, delayed):
 @pytest.mark.parametrize("covariates", [0, 1, 2])
 def test_the_table_holds_each_rows_hat_functions_and_their_integrals(covariates, delayed):
     rows = Rows.of(cohort(covariates, delayed))
-    for frame in candidate_frames(rows):
-        table = ExposureTable.of(rows, frame)
+    choice = FrameChoice(rows)
+    for frame in [*choice.plain(), *choice.located]:
+        # A tail that falls this fast holds no exposure.
+        table = ExposureTable.of(rows, frame, tail_rate=1e9)
         count, nodes = table.events.shape
         entry = rows.entry if delayed else np.zeros(80)
         start, end = frame.position(np.column_stack([entry, rows.y]), rows.design).clip(0, 1).T
@@ -48,7 +50,7 @@ def test_the_array_likelihood_equals_a_poisson_regression_with_a_row_for_each_ce
     columns = [rng.normal(size=(p, groups)) for p in (1, 3, 2)]
     profiles = [rng.normal(size=(nodes, q)) for q in (4, 1, 3)]
     offset, theta = rng.normal(size=nodes), rng.normal(0, 0.1, 13)
-    table = ExposureTable(np.empty((groups, 0)), events, exposure, 0.0)
+    table = ExposureTable(np.empty((groups, 0)), events, exposure, None, 0.0)
     value, derivatives = PoissonLikelihood(table, offset, columns, profiles)(theta)
     gradient, information = derivatives()
 

@@ -8,9 +8,7 @@ from functools import lru_cache
 import numpy as np
 
 from cdcompare.numerics.arrays import Floats, Ints
-
-_SIGNAL_TO_NOISE = np.array([1, 3, 10, 30, 100, 400, 3000])
-_DIMENSIONS = np.array([1, 2, 3, 4, 6, 8, 11, 15, 21, 29, 40, 55, 75])
+from cdcompare.projection.adaptive.priors import DIMENSIONS, SIGNAL_TO_NOISE
 
 
 @dataclass(frozen=True)
@@ -68,11 +66,11 @@ def models_for(orders: tuple[int, ...], terms: int) -> Models:
     of its noise. A dimension of 1 leaves the block out, and such models hold half the prior weight.
     """
     j, k = np.array(orders, int)[:, None], np.maximum(np.arange(terms), 1)
-    across = _DIMENSIONS[max(orders, default=1) + 1 >= _DIMENSIONS]
-    along = _DIMENSIONS[0.8 * terms >= _DIMENSIONS]
+    across = DIMENSIONS[max(orders, default=1) + 1 >= DIMENSIONS]
+    along = DIMENSIONS[0.8 * terms >= DIMENSIONS]
     strength, d1, d2 = (
         grid.reshape(-1, 1, 1)
-        for grid in np.meshgrid(_SIGNAL_TO_NOISE, across, along, indexing="ij")
+        for grid in np.meshgrid(SIGNAL_TO_NOISE, across, along, indexing="ij")
     )
     empty = (d2 == 1) | ((d1 == 1) & j.all())
     ratio = strength * np.exp(-np.minimum((j / (d1 - 0.5)) ** 4 + (k / d2) ** 4, 60)) * ~empty

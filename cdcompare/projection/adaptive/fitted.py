@@ -7,23 +7,21 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.special import ndtri
 
 from cdcompare.censoring.weights import CensoringModel, censoring_weights, effective_sample_size
 from cdcompare.data.sample import Sample
-from cdcompare.distribution import Quantity
 from cdcompare.numerics.arrays import Floats
 from cdcompare.plumbing.spelling import suggest
 from cdcompare.projection.adaptive.series import Series
 from cdcompare.protocol import Estimator
-from cdcompare.smoothing.mixture import FrameMixture
-from cdcompare.smoothing.rows import Rows
+from cdcompare.smoothing.average import FrameAverage
+from cdcompare.smoothing.choice import FrameChoice
 
 if TYPE_CHECKING:
     import xarray as xr
 
 
-class ProjectionFit(FrameMixture[Series]):
+class ProjectionFit(FrameAverage[Series]):
     """The fit of `AdaptiveProjection()`.
 
     Attributes
@@ -41,12 +39,12 @@ class ProjectionFit(FrameMixture[Series]):
         self,
         data: Sample,
         estimator: Estimator,
-        rows: Rows,
+        choice: FrameChoice,
         fits: Sequence[Series],
         weights: Floats,
         censoring: CensoringModel,
     ) -> None:
-        super().__init__(data, estimator, rows, fits, weights)
+        super().__init__(data, estimator, choice, fits, weights)
         self.censoring = censoring
         self._fits = fits
 
@@ -55,12 +53,15 @@ class ProjectionFit(FrameMixture[Series]):
         """δ/Ḡ(Z− | x) for each row of `data`."""
         return censoring_weights(self.data)
 
+    @cached_property
+    def _effective_rows(self) -> float:
+        return effective_sample_size(self.weights) * self._rows_worth / self.schema.n
+
     @property
     def selection(self) -> xr.Dataset:
-        """`selection_for` the first covariate or, if there is none, for the law itself."""
-        return self.selection_for(
-            self.schema.covariates[0].name if self.schema.covariates else None
-        )
+        """`selection_for` the first covariate in the series or, if there is none, for the law itself."""
+        own = [j for j in self._fits[0].space.columns if j < len(self.schema.covariates)]
+        return self.selection_for(self.schema.names[own[0]] if own else None)
 
     def selection_for(self, covariate: str | None) -> xr.Dataset:
         """The models for a covariate's terms or, given None, for the terms free of x.
@@ -75,9 +76,14 @@ class ProjectionFit(FrameMixture[Series]):
             raise ValueError(
                 f"No covariate {covariate!r}. {suggest(str(covariate), map(str, names))}"
             )
-        tables = []
+        columns = [None, *self._fits[0].space.columns]
+        if (column := None if covariate is None else names.index(covariate) - 1) not in columns:
+            raise ValueError(
+                f"{covariate!r} only moves the response, and has no terms in the series."
+            )
+        tables, block = [], columns.index(column)
         for series in self._fits:
-            models, z = series.block(names.index(covariate))
+            models, z = series.block(block)
             contrast, penalty = map(models.by_dimensions, (models.contrast(z), models.penalty))
             best = (contrast + penalty).argmin(axis=0)[None]
             contrast, penalty = (
@@ -103,30 +109,5 @@ class ProjectionFit(FrameMixture[Series]):
             "dimension_y": float(along),
             "degrees_of_freedom": sum(weight * part.edf for weight, part in self._parts),
             "censoring_weights": "by x" if self.censoring.depends_on_x else "pooled",
-            "effective_sample_size": effective_sample_size(self.weights),
+            "effective_sample_size": self._effective_rows,
         }
-
-    def band_kind(self, quantity: Quantity) -> str:
-        return "analytic"
-
-    def _band(self, quantity: Quantity, y: Floats, x: Floats, level: float) -> Floats:
-        centre = np.stack([self._pdf(y, x), self._sf(y, x)])
-        spread = np.zeros((2, *centre.shape))
-        for weight, part in self._parts:
-            values, within = part.spread(y, x)
-            spread += weight * (within + (values - centre)[:, None] * (values - centre))
-        z, (density, survival) = ndtri((1 + level) / 2), centre
-        # Two rows' worth of doubt remain where the fit sees no mass at all.
-        row = np.full(y.shape, 2 / self.schema.n)
-        if quantity in ("sf", "cdf"):
-            value, variance, top = survival if quantity == "sf" else 1 - survival, spread[1, 1], 1.0
-        else:
-            value, variance, top = density, spread[0, 0], np.inf
-            row /= self.schema.span
-        if quantity == "hazard":
-            survival = np.where(survival > 1e-100, survival, np.nan)
-            value, row = density / survival, row / survival
-            variance = (variance - 2 * value * spread[0, 1] + value**2 * spread[1, 1]) / survival**2
-        margin = z * np.sqrt(np.maximum(variance, 0) + row**2)
-        ends: Floats = np.clip(np.stack([value - margin, value + margin], axis=-1), 0, top)
-        return ends

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cdcompare.numerics.arrays import Bools, Floats
+from cdcompare.numerics.arrays import Floats
 from cdcompare.numerics.blocks import blocks
 from cdcompare.projection.adaptive.space import Groups
+from cdcompare.smoothing.rows import Rows
 
 
 @dataclass(frozen=True)
@@ -21,18 +22,19 @@ class BinnedCounts:
     weights: Floats
 
     @classmethod
-    def of(cls, groups: Groups, place: Floats, event: Bools, weights: Floats) -> BinnedCounts:
+    def of(cls, groups: Groups, place: Floats, rows: Rows, weights: Floats) -> BinnedCounts:
         """Count rows whose `place` runs from 0 to the number of bins. `weights` gives the shape."""
+        event, counted = rows.event[groups.rows], rows.weights[groups.rows]
         counts, passed = np.zeros((2, 2, *weights.shape))
         for block in blocks(place.size):
             whole = place[block].astype(np.intp)
             cell = whole + groups.group[block] * weights.shape[1] + weights.size * event[block]
-            np.add.at(counts.ravel(), cell, 1.0)
-            np.add.at(passed.ravel(), cell, place[block] - whole)
+            np.add.at(counts.ravel(), cell, counted[block])
+            np.add.at(passed.ravel(), cell, counted[block] * (place[block] - whole))
         # A censored row is at risk for the share of its last bin that it was seen to pass.
         (lost, events), at_risk = counts, passed[0]
         at_risk += survivors(lost + events) - lost
-        return cls(groups.sizes[:, None].astype(float), events, at_risk, weights)
+        return cls(groups.sizes[:, None], events, at_risk, weights)
 
     def completed(self, masses: Floats) -> tuple[Floats, Floats]:
         """The counts had no row been censored, and the variance of each bin's surplus of events.

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cdcompare.numerics.arrays import Floats
+from cdcompare.projection.adaptive import priors
 from cdcompare.projection.adaptive.series import Series
 from cdcompare.projection.adaptive.solver import Problem, Solver
 from cdcompare.smoothing.choice import FrameChoice
@@ -21,13 +22,6 @@ from cdcompare.smoothing.reference import (
     sharpen,
 )
 from cdcompare.smoothing.rows import Rows
-
-_COST_OF_A_PARAMETER = 1.3
-_POOR_REFERENCE = 40
-# In log-likelihood: what the series adds to a law that fits, and how far its rivals may trail.
-_SLIGHT_GAIN, _HOPELESS = 6, 10
-# With fewer events, a reference can seem to fit when it does not, and every frame is tried.
-_ENOUGH_EVENTS = 800
 
 _by_score = attrgetter("score")
 
@@ -54,7 +48,7 @@ class _Candidate:
         t, slope = frame.locate(rows.y[:, None], rows.design)
         reference = fit_reference(frame, t[:, 0], rows)
         score = _reference_score(rows, reference, t, slope)[1]
-        return cls(frame, reference, t[:, 0], score - _COST_OF_A_PARAMETER * frame.placement.edf)
+        return cls(frame, reference, t[:, 0], score - priors.COST_OF_A_PARAMETER * frame.edf)
 
 
 def search_frames(problem: Problem, choice: FrameChoice) -> tuple[list[Series], Floats]:
@@ -71,24 +65,29 @@ def search_frames(problem: Problem, choice: FrameChoice) -> tuple[list[Series], 
 
     def settled() -> bool:
         return (
-            int(rows.event.sum()) >= _ENOUGH_EVENTS and max(fits, key=_by_score).gain < _SLIGHT_GAIN
+            rows.events >= priors.ENOUGH_EVENTS
+            and max(fits, key=_by_score).gain < priors.SLIGHT_GAIN
         )
 
     def promise_of_a_scale(candidate: _Candidate) -> float:
         """About what the candidate would score with one effect in its scale."""
         scores = scale_scores(candidate.frame, candidate.reference, candidate.t, rows, terms)
-        gains = scores / 2 - _COST_OF_A_PARAMETER * (1 + choice.effects.roughness)
-        return candidate.score + float(gains.max(initial=-np.inf))
+        gains = scores / 2 - priors.COST_OF_A_PARAMETER * (1 + choice.effects.roughness)
+        return candidate.score + float(gains[choice.effects.leads].max(initial=-np.inf))
 
     first, *others = ranked(choice.located)
     fits.append(_fit_in_frame(problem, terms, first))
     if not settled() or max(map(promise_of_a_scale, [first, *others])) > first.score:
         others = ranked(_improvements(choice)) + others
     for candidate in others:
-        if not settled() or candidate.score > max(map(_by_score, fits)) - _HOPELESS:
+        if not settled() or candidate.score > max(map(_by_score, fits)) - priors.HOPELESS:
             fits.append(_fit_in_frame(problem, terms, candidate))
-    if rows.covariates and not settled():
+    # In a plain frame every effect is shrunk, which an effect of interest must not be.
+    if rows.covariates and not settled() and not any(c.of_interest for c in rows.covariates):
         fits.append(_fit_in_frame(problem, terms, _Candidate.of(rows, choice.plain()[-1])))
+    best = max(fits, key=_by_score).series
+    if best.edf - best.frame.edf > priors.CORRECTED_EDF:
+        fits += [_fit_in_frame(problem, terms, candidate) for candidate in ranked(choice.mixed())]
     return [fit.series for fit in fits], np.array([fit.score for fit in fits])
 
 
@@ -103,7 +102,7 @@ def _fit_in_frame(problem: Problem, terms: Floats, candidate: _Candidate) -> _Fi
     rows, frame, reference, t = problem.rows, candidate.frame, candidate.reference, candidate.t
     fits = [_fit_series(problem, sharpen(frame, reference, t, rows, terms), reference)]
     models, z = fits[0].series.block(0)
-    if -models.contrast(z).min() > _POOR_REFERENCE:
+    if -models.contrast(z).min() > priors.POOR_REFERENCE:
         fits.append(_fit_series(problem, frame, flat_reference(frame, t, rows)))
     return max(fits, key=_by_score)
 
@@ -114,7 +113,7 @@ def _fit_series(problem: Problem, frame: Frame, reference: ReferenceLaw) -> _Fit
     solver = Solver(problem, frame, reference, v)
     series = solver.series()
     gain = solver.gain(series)
-    return _Fit(series, score + gain - _COST_OF_A_PARAMETER * series.edf, gain)
+    return _Fit(series, score + gain - priors.COST_OF_A_PARAMETER * series.edf, gain)
 
 
 def _reference_score(
@@ -123,4 +122,4 @@ def _reference_score(
     """v = F₀(t), and the reference's log-likelihood less the cost of choosing it."""
     v, density = reference(t[:, 0])
     likelihoods = np.where(rows.event, density * slope[:, 0], 1 - v)
-    return v, float(np.log(np.maximum(likelihoods, 1e-300)).sum()) - reference.complexity
+    return v, float(np.log(np.maximum(likelihoods, 1e-300)) @ rows.weights) - reference.complexity

@@ -14,10 +14,10 @@ from cdcompare.projection.adaptive.bins import Bins
 from cdcompare.projection.adaptive.imputation import BinnedCounts, influence
 from cdcompare.projection.adaptive.series import Series
 from cdcompare.projection.adaptive.space import Groups, Space
+from cdcompare.smoothing.effects import Effects
 from cdcompare.smoothing.frame import Frame
 from cdcompare.smoothing.reference import ReferenceLaw
 from cdcompare.smoothing.rows import Rows
-from cdcompare.smoothing.terms import Effects
 
 _IMPUTATION_ROUNDS = 2
 _BACKFITTING_SWEEPS = 8
@@ -85,9 +85,7 @@ class Solver:
             # Past the cap the working model takes over, which costs far less than the noise would.
             capped = np.minimum(1 / chance, len(problem.rows) ** 0.25)
             weights = np.repeat(capped, _BINS_PER_WEIGHT, axis=1)[:, : bins.widths.size]
-        binned = BinnedCounts.of(
-            part, bins.place(self.v[part.rows]), problem.rows.event[part.rows], weights
-        )
+        binned = BinnedCounts.of(part, bins.place(self.v[part.rows]), problem.rows, weights)
         return problem.space(part.design), binned
 
     def _completed_sums(self, working: Floats) -> tuple[Floats, Floats]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -10,8 +11,8 @@ from cdcompare.numerics.arrays import Floats, Ints
 from cdcompare.numerics.blocks import blocks
 from cdcompare.projection.bases import cell_of
 from cdcompare.projection.contrast import orthonormaliser
+from cdcompare.smoothing.effects import Effects
 from cdcompare.smoothing.rows import Rows
-from cdcompare.smoothing.terms import Effects
 
 _ROWS_AT_ONCE = 1024
 
@@ -20,7 +21,7 @@ Block = tuple[slice, tuple[int, ...]]
 
 @dataclass(frozen=True)
 class Space:
-    """The constant, then a block of functions for each covariate, orthonormal on the rows.
+    """The constant, then a block of functions for each leading term, orthonormal on the rows.
 
     Attributes
     ----------
@@ -44,7 +45,7 @@ class Space:
             gram += terms * part.sizes @ terms.T
         transforms = [np.eye(1, len(gram)) / np.sqrt(gram[0, 0])]
         blocks: list[Block] = [(slice(0, 1), (0,))]
-        for j in range(len(effects.terms)):
+        for j in np.flatnonzero(effects.leading):
             own = np.flatnonzero((effects.owner == j) & (effects.roughness < most))
             columns = np.append(0, own + 1)
             transform = orthonormaliser(gram[np.ix_(columns, columns)], 1e-5)[1:]
@@ -54,6 +55,11 @@ class Space:
             blocks.append((slice(first, first + len(orders)), orders))
         transform = np.vstack(transforms)
         return cls(effects, transform, blocks, transform @ gram @ transform.T)
+
+    @property
+    def columns(self) -> list[int]:
+        """The column of the design that each block after the first reads."""
+        return [term.columns[0] for term in compress(self.effects.terms, self.effects.leading)]
 
     def __call__(self, x: Floats) -> Floats:
         """Every function at every row of x."""
@@ -66,29 +72,35 @@ class Groups:
 
     rows: slice
     group: Ints
-    sizes: Ints
+    sizes: Floats
     design: Floats
 
     @classmethod
     def of(cls, rows: Rows, effects: Effects) -> Groups:
-        everyone, count = slice(None), len(effects.terms)
+        """Their `sizes` are sums of weights. A lone covariate's gaps are a band of their own."""
+        everyone, count = slice(None), rows.design.shape[1]
         if count == 0:
             return cls(
-                everyone, np.zeros(len(rows), np.intp), np.array([len(rows)]), rows.design[:1]
+                everyone,
+                np.zeros(len(rows), np.intp),
+                rows.weights.sum(keepdims=True),
+                rows.design[:1],
             )
         if count > 1:
-            return cls(everyone, np.arange(len(rows)), np.ones(len(rows), np.intp), rows.design)
+            return cls(everyone, np.arange(len(rows)), rows.weights, rows.design)
         x = rows.design[:, 0]
         bands = max(int(5 * len(rows) ** 0.25), len(rows.covariates[0].levels or ()))
-        band, sizes, sums = np.empty(x.size, np.intp), np.zeros(bands, np.intp), np.zeros(bands)
+        band, (sizes, sums) = np.empty(x.size, np.intp), np.zeros((2, bands + 1))
         for block in blocks(x.size):
-            band[block] = cell_of(
-                np.clip(effects.terms[0].scale.position(x[block]) + 1e-9, 0, 1), bands
+            position = np.clip(effects.position(x[block]) + 1e-9, 0, 1)
+            band[block] = np.where(
+                np.isnan(position), bands, cell_of(np.nan_to_num(position), bands)
             )
-            sizes += np.bincount(band[block], minlength=bands)
-            sums += np.bincount(band[block], x[block], bands)
+            sizes += np.bincount(band[block], rows.weights[block], bands + 1)
+            sums += np.bincount(band[block], rows.weights[block] * x[block], bands + 1)
         filled = sizes > 0
         means = sums[filled] / sizes[filled]
+        means = means.round() if rows.covariates[0].levels else means
         return cls(everyone, (np.cumsum(filled) - 1)[band], sizes[filled], means[:, None])
 
     def parts(self) -> list[Groups]:

@@ -1,0 +1,191 @@
+"""The distribution that averages one method's fits over several frames."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from cdcompare.data.sample import Sample
+from cdcompare.distribution import Curves, Quantity, TabulatedDistribution
+from cdcompare.distribution.ensemble import Ensemble
+from cdcompare.numerics.arrays import Bools, Floats
+from cdcompare.numerics.blocks import blocks
+from cdcompare.protocol import Estimator
+from cdcompare.smoothing.bands import Part, Sketch, TimeChanges, band, relative_errors
+from cdcompare.smoothing.choice import FrameChoice
+from cdcompare.smoothing.terms import Curve, Interaction
+from cdcompare.smoothing.tree_index import TreeIndex
+from cdcompare.smoothing.uncertainty import Source
+
+_NEGLIGIBLE_WEIGHT = 0.02
+_LEAD_IN = np.geomspace(0.3, 0.01, 14)
+_APPROACH = np.append(0, np.geomspace(1e-6, 0.45, _LEAD_IN.size))
+_TAIL = np.linspace(0, 1, 25)[1:] ** 1.5 * 14
+# Away from the data, the error of the log-hazard is half of what the trend has changed, and this
+# much more for each whole range of the covariate.
+_UNSEEN_DRIFT = 1.5
+_SKETCHED_CELLS = 64
+_ROWS_AT_ONCE = 128
+
+P = TypeVar("P", bound=Part)
+
+
+def frame_weights(log_scores: Floats) -> Floats:
+    """Weights in proportion to exp(score), with those too small to matter set to zero."""
+    weights = np.exp(log_scores - log_scores.max())
+    weights[weights < _NEGLIGIBLE_WEIGHT] = 0
+    normalised: Floats = weights / weights.sum()
+    return normalised
+
+
+class FrameAverage(TabulatedDistribution, Generic[P]):
+    """Σ weight × part, tabulated on knots that follow the heaviest part's frame.
+
+    `frame_weights` has the weight of each frame that was tried.
+    """
+
+    _table_fineness = 10
+    _takes_gaps = True
+
+    def __init__(
+        self,
+        data: Sample,
+        estimator: Estimator,
+        choice: FrameChoice,
+        parts: Sequence[P],
+        weights: Floats,
+    ) -> None:
+        rows = choice.rows
+        start = rows.lower if rows.below or rows.entry is not None else data.lower
+        super().__init__(data, estimator, start=start, horizon=data.horizon)
+        self.frame_weights = {
+            part.frame.name: float(weight) for part, weight in zip(parts, weights, strict=True)
+        }
+        order = np.argsort(-weights, kind="stable")
+        self._parts = [(float(weights[i]), parts[i]) for i in order if weights[i] > 0]
+        frames = [*(part.frame for _, part in self._parts), *choice.plain()]
+        self._lead = next(frame for frame in frames if frame.components is None)
+        self._indices, self._below, self._rows_worth = (
+            choice.indices,
+            rows.below,
+            float(rows.weights.sum()),
+        )
+        self._resolution = int(np.clip(self._table_fineness * data.n**0.25, 48, 256))
+
+    @property
+    def interactions(self) -> list[tuple[str, ...]]:
+        names, terms = self.schema.names, self._lead.effects.terms
+        return [tuple(names[j] for j in t.columns) for t in terms if isinstance(t, Interaction)]
+
+    def facts(self) -> dict[str, float | str]:
+        weight, lead = self._parts[0]
+        facts: dict[str, float | str] = {"frame": lead.frame.name, "frame_weight": weight}
+        if pairs := self.interactions:
+            facts["interactions"] = ", ".join(" × ".join(pair) for pair in pairs)
+        if any(isinstance(index, TreeIndex) for index in self._indices.indices):
+            facts["higher_orders"] = "boosted trees"
+        return facts
+
+    def band_kind(self, quantity: Quantity) -> str:
+        return "analytic"
+
+    def _covariate_grid(self) -> Floats:
+        (term, *_), even = self._lead.effects.terms, self._lead.effects.axis(self._resolution + 1)
+        return np.union1d(even, term.scale.unseen if isinstance(term, Curve) else [])
+
+    def _off_grid(self, x: Floats) -> Bools:
+        (covariate,) = self.schema.covariates
+        off: Bools = ~((x[:, 0] >= covariate.low) & (x[:, 0] <= covariate.high))
+        return off
+
+    def _curves(self, x: Floats) -> Curves:
+        design = self._indices(x)[0]
+        knots = self._response_knots(design)
+        density, beyond = np.zeros(knots.shape), np.zeros(len(x))
+        for weight, part in self._parts:
+            part_density, part_survival = part.curves(knots, design)
+            density += weight * part_density
+            beyond += weight * part_survival[:, -1]
+        if np.isfinite(self.horizon):
+            return Curves(knots, density, self._below, (1 - self._below) * beyond)
+        # What is left past the last knot decays at the hazard found there.
+        span = knots[:, -1:] - knots[:, :1]
+        left = np.maximum(beyond[:, None], 1e-300)
+        length = np.clip(left / np.maximum(density[:, -1:], 1e-300), span / 1000, span)
+        knots = np.hstack([knots, knots[:, -1:] + length * _TAIL])
+        return Curves(knots, np.hstack([density, left / length * np.exp(-_TAIL)]), self._below)
+
+    def _response_knots(self, design: Floats) -> Floats:
+        """Knots even in the leading frame's position, from the start to the horizon."""
+        limits = np.array([[self.start, self.horizon]])
+        ends = np.broadcast_to(self._lead.position(limits, design), (len(design), 2))
+        last = ends[:, 1:] if np.isfinite(self.horizon) else np.maximum(ends[:, :1] + 0.5, 1.1)
+        first = np.maximum(ends[:, :1], np.minimum(-0.05, last - 0.5))
+        steps = np.linspace(0, 1, 3 * self._resolution + 32)
+        inner = first + (np.minimum(last, first + 2) - first) * steps
+        knots: Floats = self._lead.response(np.hstack([first - _LEAD_IN, inner, last]), design)
+        knots = np.clip(knots, self.start, self.horizon)
+        if np.isfinite(self.start):
+            # A part on a log scale may soar at the start, so knots close in on it geometrically.
+            near, second = np.split(knots[:, : _APPROACH.size + 1], [_APPROACH.size], axis=1)
+            approach = self.start + (second - self.start) * _APPROACH
+            np.copyto(near, approach, where=first <= ends[:, :1] + 1e-9)
+        # A log scale never quite reaches the start, and rounding may just miss the horizon.
+        knots[knots[:, 0] - self.start <= knots[:, _LEAD_IN.size] - knots[:, 0], 0] = self.start
+        if np.isfinite(self.horizon):
+            knots[:, -2:] = np.where(last - first < 2, self.horizon, knots[:, -2:])
+            knots[:, -1] = self.horizon
+        for frame in (part.frame for _, part in self._parts):
+            if frame.components is not None:
+                modes = frame.transform.inverse(frame.components.knots(design))
+                knots = np.sort(np.hstack([knots, np.clip(modes, self.start, self.horizon)]))
+        return knots
+
+    def _band(self, quantity: Quantity, y: Floats, x: Floats, level: float) -> Floats:
+        ends = np.empty((*y.shape, 2))
+        for rows in blocks(len(x), _ROWS_AT_ONCE):
+            knots, sketches = self._sketches(x[rows])
+            errors = relative_errors(quantity, [w for w, _ in self._parts], sketches)
+            ends[rows] = band(self, quantity, y[rows], x[rows], knots, errors, level)
+        # Where the fit sees no mass, the data still cannot rule out part of one row's.
+        doubt = np.array([-0.5, 0.5]) / self._rows_worth
+        if quantity in ("hazard", "pdf"):
+            return np.clip(ends + doubt / self.schema.span, 0, None)
+        return np.clip(ends + doubt, 0, 1)
+
+    def _ensemble(self, count: int, rng: np.random.Generator) -> Ensemble:
+        return TimeChanges.of(self, self._sketches, [w for w, _ in self._parts], count, rng)
+
+    def _sketches(self, x: Floats) -> tuple[Floats, list[Sketch]]:
+        """A few knots for each row, and each part's curves on them with the sources of their error."""
+        design, index_errors = self._indices(x)
+        knots = self._response_knots(design)
+        stride = max(knots.shape[1] // _SKETCHED_CELLS, 1)
+        stride = 1 if any(p.frame.components for _, p in self._parts) else stride
+        few = np.unique(np.append(np.arange(0, knots.shape[1], stride), knots.shape[1] - 1))
+        seen, distance = self._lead.effects.nearest_seen(design)
+        doubts = [((design + seen) / 2, np.ones((1, len(x))), _UNSEEN_DRIFT * distance)]
+        for j, errors in enumerate(index_errors, x.shape[1]):
+            size, moved = np.linalg.norm(errors, axis=1) + 1e-300, design.copy()
+            moved[:, j] += size
+            doubts.append((moved, errors.T / size, 0 * size))
+        sketches = []
+        for _, part in self._parts:
+            density, survival = (curve[:, few] for curve in part.curves(knots, design))
+            survival = np.maximum(survival, 1e-300)
+            sources = part.sources(knots[:, few], design, survival)
+            if (components := part.frame.components) is not None:
+                sources.append(components.source(part.frame.transform(knots[:, few]), design))
+            for moved, directions, drift in doubts:
+                change = np.zeros(density.shape)
+                if not np.array_equal(moved, design, equal_nan=True):
+                    other, left = (curve[:, few] + 1e-300 for curve in part.curves(knots, moved))
+                    change = np.log(other / left) - np.log((density + 1e-300) / survival)
+                profiles = np.stack(
+                    [change.clip(-4, 4), np.broadcast_to(drift[:, None], change.shape)], -1
+                )
+                sources.append(Source(profiles, [directions], [2], np.ones(2 * len(directions))))
+            sketches.append(Sketch(density / survival, -np.log(survival), sources))
+        return knots[:, few], sketches

@@ -1,0 +1,198 @@
+"""Bands and draws of an average over frames, from the first-order errors of its parts."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from scipy.special import ndtri
+
+from cdcompare.distribution.ensemble import Ensemble
+from cdcompare.distribution.formulas import Formulas, Quantity
+from cdcompare.numerics.arrays import Floats, Ints
+from cdcompare.numerics.interpolation import search_rows
+from cdcompare.smoothing.frame import Frame
+from cdcompare.smoothing.uncertainty import Source
+
+# Past the last knot, each curve goes on for this much more cumulative hazard.
+_BEYOND = 1000.0
+
+
+class Part(Protocol):
+    """A fit made in one frame. Its methods take increasing knots (k, K) and k rows of the design."""
+
+    @property
+    def frame(self) -> Frame: ...
+
+    def curves(self, y: Floats, x: Floats) -> tuple[Floats, Floats]:
+        """The density and the survival function."""
+
+    def sources(self, y: Floats, x: Floats, survival: Floats) -> list[Source]:
+        """The independent errors of the log-hazard."""
+
+
+class Sketch(NamedTuple):
+    """One part's hazard and cumulative hazard at a few knots, and the sources of their error."""
+
+    hazard: Floats
+    cumulative: Floats
+    sources: list[Source]
+
+
+def _factors(changes: Floats) -> Floats:
+    """exp(asinh): it leaves moderate errors alone, and stops large ones growing exponentially."""
+    factors: Floats = np.sqrt(1 + changes**2) + np.abs(changes)
+    return np.where(changes < 0, 1 / factors, factors)
+
+
+def relative_errors(
+    quantity: Quantity, weights: Sequence[float], sketches: Sequence[Sketch]
+) -> Floats:
+    """Standard errors over values, from the spread both within and between the frames.
+
+    For "sf" and "cdf", they are those of the cumulative hazard.
+    """
+    shares = np.reshape(weights, (-1, 1, 1))
+    values, within = np.stack([_spread(quantity, sketch) for sketch in sketches], axis=1)
+    mean = np.maximum((shares * values).sum(axis=0), 1e-150)
+    errors: Floats = np.sqrt((shares * (within + (values - mean) ** 2)).sum(axis=0)) / mean
+    return errors
+
+
+def _spread(quantity: Quantity, sketch: Sketch) -> tuple[Floats, Floats]:
+    hazard, cumulative, sources = sketch
+    value = {"hazard": hazard, "pdf": hazard * np.exp(-cumulative)}.get(quantity, cumulative)
+    steps, variance = np.diff(cumulative, prepend=0)[..., None], np.zeros(hazard.shape)
+    for source in sources:
+        gradient = profiles = source.profiles
+        if quantity != "hazard":
+            gradient = np.cumsum(steps * _cell_means(profiles), axis=1)
+        if quantity == "pdf":
+            gradient = profiles - gradient
+        variance += source.variance(gradient)
+    value = np.minimum(value, 1e100)
+    return value, np.maximum(variance, 0) * (1 if quantity in ("sf", "cdf") else value**2)
+
+
+def _cell_means(values: Floats) -> Floats:
+    """The mean of each knot's value and the one before it, along the second axis."""
+    means = values.copy()
+    means[:, 1:] += values[:, :-1]
+    means[:, 1:] /= 2
+    return means
+
+
+def band(
+    fit: Formulas,
+    quantity: Quantity,
+    y: Floats,
+    x: Floats,
+    knots: Floats,
+    errors: Floats,
+    level: float,
+) -> Floats:
+    """A band that is symmetric in the log of the hazard, of the density or of the cumulative hazard."""
+    margins = ndtri((1 + level) / 2) * np.array([-1.0, 1.0])[:, None, None]
+    if quantity in ("hazard", "pdf"):
+        at_y = np.array([np.interp(*row) for row in zip(y, knots, errors, strict=True)])
+        return np.moveaxis(fit._value(quantity, y, x) * _factors(margins * at_y), 0, -1)
+    clock = _Clock(fit, knots, y, x)
+    lower, upper = (clock.at_knots - clock.at_knots[:, :1]) * _factors(margins * errors)
+    # The cumulative hazard never falls, so a bound at one time holds on one side of it.
+    lower = np.maximum.accumulate(lower, axis=1)
+    upper = np.minimum.accumulate(upper[:, ::-1], axis=1)[:, ::-1]
+    survival = np.moveaxis(np.exp(-clock.read(np.stack([upper, lower]))[0]), 0, -1)
+    return survival if quantity == "sf" else 1 - survival[..., ::-1]
+
+
+class _Clock:
+    """Reads a curve between the knots as linear in the fit's own cumulative hazard."""
+
+    def __init__(self, fit: Formulas, knots: Floats, y: Floats, x: Floats) -> None:
+        both = -np.log(np.maximum(fit._sf(np.hstack([knots, y]), x), 1e-300))
+        self.at_knots, at_y = both[:, : knots.shape[1]], both[:, knots.shape[1] :]
+        ticks = np.hstack([self.at_knots, self.at_knots[:, -1:] + _BEYOND])
+        self._cell = np.maximum(search_rows(knots, y) - 1, 0)
+        start, end = (np.take_along_axis(ticks, i, axis=1) for i in (self._cell, self._cell + 1))
+        self._length = np.maximum(end - start, 1e-12)
+        self._share = np.clip((at_y - start) / self._length, 0, 1)
+
+    def read(self, curves: Floats) -> tuple[Floats, Floats]:
+        """Cumulative hazards (curve, k, knot) at y, and their hazards over the fit's."""
+        last = curves[..., -1:]
+        ratio = (last + 1e-9) / (self.at_knots[:, -1:] - self.at_knots[:, :1] + 1e-9)
+        curves = np.concatenate([curves, last + _BEYOND * ratio], axis=-1)
+        rows = np.arange(len(self._cell))[:, None]
+        start = curves[:, rows, self._cell]
+        rise = curves[:, rows, self._cell + 1] - start
+        return self.at_knots[:, :1] + start + self._share * rise, rise / self._length
+
+
+@dataclass(frozen=True)
+class TimeChanges(Ensemble):
+    """Each draw picks a part by its weight, and multiplies that part's hazard by its own errors.
+
+    `errors` has, for each part and each of its sources, the coefficients' errors in every draw.
+    """
+
+    fit: Formulas
+    sketches: Callable[[Floats], tuple[Floats, list[Sketch]]]
+    part: Ints
+    errors: list[list[Floats]]
+
+    @classmethod
+    def of(
+        cls,
+        fit: Formulas,
+        sketches: Callable[[Floats], tuple[Floats, list[Sketch]]],
+        weights: Sequence[float],
+        count: int,
+        rng: np.random.Generator,
+    ) -> TimeChanges:
+        part = rng.choice(len(weights), count, p=weights)
+        errors = [
+            [s.coefficient_draws(count, rng) for s in one.sources]
+            for one in sketches(fit._typical_row())[1]
+        ]
+        return cls(fit, sketches, part, errors)
+
+    def __len__(self) -> int:
+        return self.part.size
+
+    def take(self, draws: slice) -> TimeChanges:
+        errors = [[own[:, draws] for own in one] for one in self.errors]
+        return replace(self, part=self.part[draws], errors=errors)
+
+    def sf(self, y: Floats, x: Floats) -> Floats:
+        return np.exp(-self._read(y, x)[0])
+
+    def pdf(self, y: Floats, x: Floats) -> Floats:
+        cumulative, ratio = self._read(y, x)
+        return np.exp(-cumulative) * ratio * np.nan_to_num(self.fit._hazard(y, x))
+
+    def hazard(self, y: Floats, x: Floats) -> Floats:
+        return self._read(y, x)[1] * self.fit._hazard(y, x)
+
+    def _read(self, y: Floats, x: Floats) -> tuple[Floats, Floats]:
+        knots, sketches = self.sketches(x)
+        # Knots past the last value that is asked about change nothing.
+        needed = min(
+            int(search_rows(knots, y.max(axis=1, keepdims=True)).max()) + 1, knots.shape[1]
+        )
+        curves = np.empty((len(x), needed, len(self)))
+        for j, (sketch, errors) in enumerate(zip(sketches, self.errors, strict=True)):
+            if not (own := np.flatnonzero(self.part == j)).size:
+                continue
+            pairs = zip(sketch.sources, errors, strict=True)
+            profiles, weights = zip(
+                *((s.profiles[:, :needed], s.weights(e[:, own])) for s, e in pairs), strict=True
+            )
+            means = _cell_means(np.concatenate(profiles, axis=2))
+            factors = _factors(
+                means.astype(np.float32) @ np.concatenate(weights, axis=1, dtype=np.float32)
+            )
+            steps = np.diff(sketch.cumulative[:, :needed], prepend=sketch.cumulative[:, :1])
+            curves[..., own] = np.cumsum(np.maximum(steps, 0)[..., None] * factors, axis=1)
+        return _Clock(self.fit, knots[:, :needed], y, x).read(np.moveaxis(curves, -1, 0))

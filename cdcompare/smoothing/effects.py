@@ -1,0 +1,110 @@
+"""A list of terms, with their functions side by side."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from cdcompare.numerics.arrays import Bools, Floats, Ints
+from cdcompare.numerics.laplace import Hyperparameter
+from cdcompare.smoothing.priors import Role, Sizes
+from cdcompare.smoothing.terms import Curve, Term
+
+
+@dataclass(frozen=True)
+class Effects:
+    """The `terms` of a model, chosen among so many `covariates`.
+
+    Every term may move the response. Only the `leading` ones may also change its shape.
+    """
+
+    terms: tuple[Term, ...]
+    leading: tuple[bool, ...]
+    covariates: int
+
+    @cached_property
+    def owner(self) -> Ints:
+        """For each function, the index of its term."""
+        return np.repeat(np.arange(len(self.terms)), [term.roughness.size for term in self.terms])
+
+    @cached_property
+    def roughness(self) -> Ints:
+        """That of each function."""
+        return np.concatenate([np.empty(0, int), *(term.roughness for term in self.terms)])
+
+    @cached_property
+    def leads(self) -> Bools:
+        """Which functions belong to leading terms."""
+        return np.array(self.leading, dtype=bool)[self.owner]
+
+    @cached_property
+    def scale_regressors(self) -> Ints:
+        """The constant and the leading functions, as rows of `regressors`."""
+        return np.flatnonzero(np.append(True, self.leads))
+
+    def plus(self, terms: Iterable[Term], leading: bool) -> Effects:
+        """These terms and then some more."""
+        more = tuple(terms)
+        return replace(self, terms=self.terms + more, leading=self.leading + (leading,) * len(more))
+
+    def prior(
+        self, role: Role, events: float, noise: float = 1.0, used: Bools | slice = slice(None)
+    ) -> dict[Hyperparameter, Floats]:
+        """How each hyperparameter enters the log variance of the functions `used` in this role."""
+        sizes, loadings = Sizes(role, events, self.covariates, noise), {}
+        first = 0
+        for term in self.terms:
+            for hyperparameter, own in term.prior(sizes).items():
+                if hyperparameter not in loadings:
+                    loadings[hyperparameter] = np.zeros(self.owner.size)
+                loadings[hyperparameter][first : first + own.size] = own
+            first += term.roughness.size
+        return {hyperparameter: loading[used] for hyperparameter, loading in loadings.items()}
+
+    def matrix(self, design: Floats) -> Floats:
+        """Every function at every row of `design`."""
+        columns = [term.basis(design) for term in self.terms]
+        return columns[0] if len(columns) == 1 else np.hstack([design[:, :0], *columns])
+
+    def regressors(self, design: Floats) -> Floats:
+        """The constant and then every function, with a column for each row of `design`."""
+        regressors = np.ones((1 + self.owner.size, len(design)))
+        regressors[1:] = self.matrix(design).T
+        return regressors
+
+    def combine(self, coefficients: Floats, design: Floats) -> Floats:
+        """`matrix(design) @ coefficients`, without the matrix."""
+        total = np.zeros(len(design))
+        for j, term in enumerate(self.terms):
+            if (own := coefficients[self.owner == j]).any():
+                total += term.combine(own, design)
+        return total
+
+    def nearest_seen(self, design: Floats) -> tuple[Floats, Floats]:
+        """The rows moved to where there are data, and how far that is, in ranges of a covariate."""
+        seen, distance = design.copy(), np.zeros(len(design))
+        for term in self.terms:
+            if isinstance(term, Curve) and term.kind != "index":
+                values = design[:, term.columns[0]]
+                seen[:, term.columns[0]] = nearest = term.scale.nearest_seen(values)
+                distance = np.fmax(distance, np.abs(values - nearest) / np.ptp(term.scale.knots))
+        return seen, distance
+
+    def axis(self, points: int) -> Floats:
+        """Values of a lone covariate at even positions, or the codes of its categories."""
+        term = self.terms[0]
+        return term.scale.values(points) if isinstance(term, Curve) else self._codes
+
+    def position(self, values: Floats) -> Floats:
+        """Where values of a lone covariate lie along `axis`, from 0 to 1."""
+        term = self.terms[0]
+        if isinstance(term, Curve):
+            return term.scale.position(values)
+        return values / max(self._codes.size - 1, 1)
+
+    @property
+    def _codes(self) -> Floats:
+        return np.arange(max(self.terms[0].roughness.size, 2), dtype=float)
