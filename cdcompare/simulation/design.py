@@ -6,15 +6,18 @@ from numbers import Integral, Real
 from typing import Any
 
 from cdcompare.data.columns import as_list
+from cdcompare.evaluation.metadata import storable_name
 from cdcompare.evaluation.models import Models, resolve_models
+from cdcompare.evaluation.user_fits import accepts
 from cdcompare.plumbing.limits import refuse_above
 from cdcompare.plumbing.spelling import suggest
 from cdcompare.protocol import Capabilities, Estimator
 from cdcompare.simulation.catalogue import scenario
-from cdcompare.simulation.metrics import METRICS, pointwise_curves
-from cdcompare.simulation.replicates import Settings
+from cdcompare.simulation.metrics import BAND_METRICS, METRICS, default_metrics, pointwise_curves
+from cdcompare.simulation.replicates import OwnMetric, Settings, Simulation
+from cdcompare.simulation.results import RESERVED_NAMES
 from cdcompare.simulation.scenario import Scenario
-from cdcompare.simulation.truth import Truth, truth_on_grid
+from cdcompare.simulation.truth import truth_on_grid
 
 MAX_ROWS = 50_000_000
 MAX_REPLICATES = 100_000
@@ -25,7 +28,7 @@ MAX_POINTWISE_CELLS = 25_000_000
 
 @dataclass(frozen=True)
 class Design:
-    truths: dict[str, Truth]
+    simulations: dict[str, Simulation]
     models: dict[str, Estimator]
     sizes: list[int]
     replicates: int
@@ -44,10 +47,14 @@ def checked_design(
     coverage: Any,
 ) -> Design:
     """The arguments of `study` as a Design, or a ValueError that says what to mend."""
+    labelled = _scenarios(scenarios, censoring)
+    if metrics is None:
+        metrics = default_metrics(any(each.causes for each in labelled.values()))
+    names, own = _metrics(metrics)
     settings = Settings(
         whole_number("seed", seed, 0),
         whole_number("grid", grid, 2),
-        _metrics(metrics),
+        names,
         None if coverage is None else _level(coverage),
     )
     estimators = resolve_models(models)
@@ -55,7 +62,6 @@ def checked_design(
         "sample size", [whole_number("n", size, Capabilities.min_rows) for size in as_list(n)]
     )
     replicates = whole_number("replicates", replicates, 1)
-    labelled = _scenarios(scenarios, censoring)
     series = len(labelled) * len(sizes) * len(estimators)
     refuse_above(MAX_ROWS, max(sizes), "rows", "Use a smaller n.")
     refuse_above(MAX_REPLICATES, replicates, "replicates", "Use fewer.")
@@ -67,8 +73,11 @@ def checked_design(
         "pointwise cells (scenarios × sizes × models × grid²)",
         "Use a coarser grid, or split the study.",
     )
-    truths = {label: truth_on_grid(each, settings.grid) for label, each in labelled.items()}
-    return Design(truths, estimators, sizes, replicates, settings)
+    simulations = {
+        label: Simulation(truth_on_grid(each, settings.grid), settings, own)
+        for label, each in labelled.items()
+    }
+    return Design(simulations, estimators, sizes, replicates, settings)
 
 
 def whole_number(role: str, value: Any, least: int) -> int:
@@ -102,11 +111,32 @@ def _scenario(given: Any) -> Scenario:
     return scenario(given) if isinstance(given, str) else given
 
 
-def _metrics(metrics: Any) -> tuple[str, ...]:
-    chosen = list(METRICS) if metrics is None else _distinct("metric", as_list(metrics))
-    if unknown := [name for name in map(str, chosen) if name not in METRICS]:
-        raise ValueError(f"Unknown metric {unknown[0]!r}. {suggest(unknown[0], METRICS)}")
-    return tuple(name for name in METRICS if name in chosen)
+def _metrics(metrics: Any) -> tuple[tuple[str, ...], dict[str, OwnMetric]]:
+    """The name of every metric, the built-in ones first, and the user's own by name."""
+    named = isinstance(metrics, Mapping)
+    given = list(metrics.values()) if named else as_list(metrics)
+    labels = metrics if named else (getattr(each, "func", each) for each in given)
+    names = _distinct("metric", [str(getattr(each, "__name__", each)) for each in labels])
+    own = {}
+    for name, metric in zip(names, given, strict=True):
+        if callable(metric):
+            _check_own_metric(name, metric)
+            own[name] = metric
+        elif str(metric) not in METRICS:
+            raise ValueError(f"Unknown metric {metric!r}. {suggest(metric, METRICS)}")
+        elif name != metric:
+            raise ValueError(f"A built-in metric keeps its name. Write {metric!r}: {metric!r}.")
+    return (*(name for name in METRICS if name in names), *own), own
+
+
+def _check_own_metric(name: str, metric: Any) -> None:
+    if not accepts(metric, 2):
+        raise ValueError(f"The metric {name!r} must be a function of (fit, scenario).")
+    if name != storable_name(name, {*METRICS, *BAND_METRICS, *RESERVED_NAMES}):
+        raise ValueError(
+            f"A metric cannot be called {name!r}. Give it a name of letters, digits and "
+            "underscores that the results do not use, as in metrics={'median_error': …}."
+        )
 
 
 def _level(coverage: Any) -> float:

@@ -1,26 +1,30 @@
-"""The work that goes to a worker: draw some samples, and fit and measure each method on them."""
+"""One replicate of a study: draw a sample, and fit and measure each method on it."""
 
 import hashlib
-import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import lru_cache
 from numbers import Real
 from typing import Any
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from cdcompare.data.sample import Sample
-from cdcompare.numerics.arrays import Floats
+from cdcompare.distribution import FittedDistribution
+from cdcompare.numerics.arrays import Ints
 from cdcompare.protocol import Estimator
-from cdcompare.simulation.metrics import METRICS, Estimate, Trial, pointwise_curves
-from cdcompare.simulation.scenario import Scenario, as_sample
+from cdcompare.simulation.experiment import Source
+from cdcompare.simulation.metrics import BAND_METRICS, METRICS, Estimate, pointwise_curves
+from cdcompare.simulation.sampling import has_ended
+from cdcompare.simulation.scenario import Scenario
+from cdcompare.simulation.store import Record
+from cdcompare.simulation.totals import Measurement, Row, Totals
+from cdcompare.simulation.trial import Trial, common_horizon
 from cdcompare.simulation.truth import Truth
 
-_LONGEST_MESSAGE = 300
+_SIGNATURE_ROWS = 1000
+
+OwnMetric = Callable[[FittedDistribution, Scenario], float]
 
 
 @dataclass(frozen=True)
@@ -32,13 +36,9 @@ class Settings:
     metrics: tuple[str, ...]
     coverage: float | None
 
-
-@dataclass(frozen=True)
-class Measurement:
-    """One method on one sample. `errors` has shape (curve, x, y), and is None if it failed."""
-
-    row: dict[str, float | str]
-    errors: Floats | None = None
+    @property
+    def measures(self) -> tuple[str, ...]:
+        return *self.metrics, *(() if self.coverage is None else BAND_METRICS)
 
 
 def replicate_sample(scenario: Scenario, n: int, replicate: int, seed: int = 0) -> Sample:
@@ -68,64 +68,95 @@ def _seed(scenario: Scenario, n: int, replicate: int, seed: int) -> int:
 
 
 @dataclass(frozen=True)
-class Batch:
-    """Consecutive replicates of one scenario and size, for the models that still lack them."""
+class Simulation(Source):
+    """Samples of one scenario, measured against its truth."""
 
-    label: str
     truth: Truth
-    n: int
-    replicates: range
-    models: dict[str, Estimator]
     settings: Settings
+    own_metrics: Mapping[str, OwnMetric]
 
-    def run(self) -> tuple[dict[str, list[Measurement]], float]:
-        """Each model's measurements, and the seconds that they took."""
-        began = time.perf_counter()
-        # One thread everywhere: workers do not compete, and their number cannot change a sum.
-        with _thread_pools(len(sys.modules)).limit(limits=1), _global_generator_restored():
-            done = [self._replicate(index) for index in self.replicates]
-        measurements = {label: [each[label] for each in done] for label in self.models}
-        return measurements, time.perf_counter() - began
+    @property
+    def measures(self) -> tuple[str, ...]:
+        return self.settings.measures
 
-    def _replicate(self, index: int) -> dict[str, Measurement]:
-        seed = _seed(self.truth.scenario, self.n, index, self.settings.seed)
-        x, y, event = self.truth.scenario.draw(self.n, seed)
-        drawn: dict[str, float | str] = {"censored_share": float(np.mean(~event))}
+    def measure(
+        self, n: int, replicate: int, models: Mapping[str, Estimator]
+    ) -> dict[str, Measurement]:
+        seed = _seed(self.truth.scenario, n, replicate, self.settings.seed)
+        drawn: Row = {}
         try:
-            trial = Trial(self.truth, as_sample(x, y, event))
+            columns = self.truth.scenario.columns(n, seed)
+            drawn["censored_share"] = float(np.mean(~has_ended(columns)))
+            trial = Trial(self.truth, Sample(**columns), seed)
         except ValueError as error:
-            return dict.fromkeys(self.models, _failure(drawn, error))
+            return dict.fromkeys(models, Measurement.of_failure(error, drawn))
         measurements = {}
-        for label, estimator in self.models.items():
+        for label, estimator in models.items():
             try:
-                row, errors = self._measure(estimator, trial, seed % 2**32)
-                measurements[label] = Measurement(drawn | row, errors)
+                measurements[label] = self._fit_and_measure(estimator, trial, drawn)
             except Exception as error:
-                measurements[label] = _failure(drawn, error)
+                measurements[label] = Measurement.of_failure(error, drawn)
         return measurements
 
-    def _measure(
-        self, estimator: Estimator, trial: Trial, seed: int
-    ) -> tuple[dict[str, float | str], Floats]:
-        metrics, level = self.settings.metrics, self.settings.coverage
+    def most_telling(self, n: int, replicates: Ints, stored: Totals) -> int:
+        """Release 0.1.0 measured past the horizon too, which shows most where that is earliest."""
+        if stored.terms is not None or stored.failed[replicates[0]]:
+            return int(replicates[0])
+
+        def horizon(replicate: int) -> float:
+            scenario, seed = self.truth.scenario, self.settings.seed
+            return common_horizon(replicate_sample(scenario, n, replicate, seed))
+
+        return int(min(replicates.tolist(), key=horizon))
+
+    def record(self, label: str) -> Record:
+        """What results say of the scenario, with sums over a fixed sample that identify it."""
+        truth, scenario = self.truth, self.truth.scenario
+        x, y, event = scenario.draw(_SIGNATURE_ROWS, 0)
+        covariates = x.values() if isinstance(x, dict) else [] if x is None else [x]
+        columns = scenario.columns(_SIGNATURE_ROWS, 0)
+        others = ["left", "entry", "weights", "cluster", "step", *["event"] * bool(scenario.causes)]
+        tables = [y, event, *covariates, truth.curves["pdf"], truth.x_values, truth.y]
+        tables += [np.asarray(columns[name]) for name in others if name in columns]
+        return {
+            "label": label,
+            "name": scenario.name,
+            "censoring_rate": scenario.expected_censoring,
+            "x": [] if x is None else truth.x_values.tolist(),
+            "y": truth.y.tolist(),
+            "signature": list(map(_weighted_sum, tables)),
+        }
+
+    def _fit_and_measure(self, estimator: Estimator, trial: Trial, drawn: Row) -> Measurement:
+        (first, *others), level = self.settings.metrics, self.settings.coverage
         # For methods that draw from NumPy's global generator, as scikit-learn does by default.
-        np.random.seed(seed)  # noqa: NPY002
+        np.random.seed(seed := trial.seed % 2**32)  # noqa: NPY002
         began = time.perf_counter()
         estimate = Estimate(estimator.fit(trial.sample), trial)
         # Many fits put off their work until asked, so the first metric is timed with the fit.
-        row: dict[str, float | str] = {metrics[0]: METRICS[metrics[0]](estimate)}
+        row = drawn | {first: self._metric(first, estimate)}
         row["seconds"] = time.perf_counter() - began
-        row |= {name: METRICS[name](estimate) for name in metrics[1:]}
+        row |= {name: self._metric(name, estimate) for name in others}
         row |= {} if level is None else estimate.coverage(level, seed)
-        row["beyond_horizon"] = float(np.mean(self.truth.y > estimate.fit.horizon))
+        row["beyond_horizon"] = float(np.mean(self.truth.y > trial.horizon))
         row |= dict(map(_fact, estimate.fit.facts().items()))
-        return row, np.array([estimate.error(curve) for curve in pointwise_curves(metrics)])
+        curves = pointwise_curves(self.settings.metrics)
+        return Measurement(row, np.array([estimate.error(curve) for curve in curves]))
+
+    def _metric(self, name: str, estimate: Estimate) -> float:
+        if name not in self.own_metrics:
+            return METRICS[name](estimate)
+        value = np.asarray(self.own_metrics[name](estimate.fit, self.truth.scenario))
+        if value.size != 1 or value.dtype.kind not in "biuf" or np.isinf(value).any():
+            raise ValueError(f"The metric {name!r} must give one number or NaN, not {value!r}.")
+        return float(value.item())
 
 
-@lru_cache(maxsize=1)
-def _thread_pools(modules_loaded: int) -> ThreadpoolController:
-    """The search for thread pools is slow, so it is repeated only after an import."""
-    return ThreadpoolController()
+def _weighted_sum(table: Any) -> float:
+    values = np.unique(table, return_inverse=True)[1] if table.dtype.kind in "OU" else table
+    return float(
+        np.sum(np.where(np.isfinite(values), values, 0).ravel() * np.linspace(1, 2, values.size))
+    )
 
 
 def _fact(fact: tuple[str, Any]) -> tuple[str, float | str]:
@@ -135,17 +166,3 @@ def _fact(fact: tuple[str, Any]) -> tuple[str, float | str]:
         if isinstance(value, Real)
         else (f"text:{name}", str(value))
     )
-
-
-def _failure(drawn: dict[str, float | str], error: Exception) -> Measurement:
-    message = " ".join(f"{type(error).__name__}: {error}".split())
-    return Measurement(drawn | {"message": message[:_LONGEST_MESSAGE]})
-
-
-@contextmanager
-def _global_generator_restored() -> Iterator[None]:
-    state = np.random.get_state()  # noqa: NPY002
-    try:
-        yield
-    finally:
-        np.random.set_state(state)  # noqa: NPY002

@@ -9,12 +9,18 @@ import numpy as np
 import xarray as xr
 
 from cdcompare.evaluation.metadata import stamp, storable_name
-from cdcompare.simulation.metrics import BAND_METRICS, pointwise_curves
+from cdcompare.simulation.metrics import pointwise_curves
 from cdcompare.simulation.replicates import Settings
-from cdcompare.simulation.store import ScenarioRecord, Store
-from cdcompare.simulation.totals import SeriesKey, Totals, blank
+from cdcompare.simulation.store import Record, Store
+from cdcompare.simulation.totals import Series, Totals, blank
 
 DIMS = "scenario", "n", "replicate", "model"
+RESERVED_NAMES = {
+    *DIMS,
+    *("x", "y", "x_value", "y_value", "design", "censoring_rate", "censored_share"),
+    *("seconds", "beyond_horizon", "failed", "message"),
+    *(f"{curve}{name}" for curve in ("", "survival_", "hazard_") for name in ("bias", "variance")),
+}
 
 
 def load_study(store: str | PathLike[str]) -> xr.Dataset:
@@ -32,25 +38,26 @@ def load_study(store: str | PathLike[str]) -> xr.Dataset:
     xarray.Dataset
         As from `study`.
     """
-    opened = Store(store)
-    settings, all_totals = opened.settings(), opened.all_totals()
-    if not all_totals:
+    opened = Store(store, "study")
+    settings = Settings(**opened.settings())
+    results = {series: file.read() for series, file in opened.files().items()}
+    if not results:
         raise ValueError(f"The store {store} holds no results yet. Run the study first.")
-    sizes = sorted({n for _, n, _ in all_totals})
-    return assemble(all_totals, opened.scenarios(), sizes, opened.models(), settings)
+    sizes = sorted({series.n for series in results})
+    return assemble(results, opened.records(), sizes, opened.models(), settings)
 
 
 def assemble(
-    all_totals: Mapping[SeriesKey, Totals],
-    scenarios: Sequence[ScenarioRecord],
+    results: Mapping[Series, Totals],
+    scenarios: Sequence[Record],
     sizes: Sequence[int],
     models: Mapping[str, str],
     settings: Settings,
 ) -> xr.Dataset:
-    labels = [record.label for record in scenarios]
+    labels = [record["label"] for record in scenarios]
     placed = {
         (labels.index(scenario), sizes.index(n), list(models).index(model)): totals
-        for (scenario, n, model), totals in all_totals.items()
+        for (scenario, n, model), totals in results.items()
     }
     shape = len(labels), len(sizes), max(totals.count for totals in placed.values()), len(models)
 
@@ -60,8 +67,7 @@ def assemble(
             values[s, n, : totals.count, m] = totals.column(name)
         return xr.Variable(DIMS, values)
 
-    bands = () if settings.coverage is None else BAND_METRICS
-    names = *settings.metrics, *bands, "seconds", "beyond_horizon", "message"
+    names = *settings.measures, "seconds", "beyond_horizon", "message"
     runs = xr.Dataset(
         {name: column(name) for name in names},
         {
@@ -69,8 +75,8 @@ def assemble(
             "n": list(sizes),
             "replicate": np.arange(shape[2]),
             "model": list(models),
-            "design": ("scenario", [record.name for record in scenarios]),
-            "censoring_rate": ("scenario", [record.censoring_rate for record in scenarios]),
+            "design": ("scenario", [record["name"] for record in scenarios]),
+            "censoring_rate": ("scenario", [record["censoring_rate"] for record in scenarios]),
         },
     )
     runs["failed"] = runs["message"] != ""
@@ -88,11 +94,11 @@ def assemble(
 
 def _pointwise(
     placed: Mapping[tuple[int, int, int], Totals],
-    scenarios: Sequence[ScenarioRecord],
+    scenarios: Sequence[Record],
     shape: tuple[int, ...],
     curves: Sequence[str],
 ) -> xr.Dataset:
-    rows, points = max(len(record.x) for record in scenarios), len(scenarios[0].y)
+    rows, points = max(len(record["x"]) for record in scenarios), len(scenarios[0]["y"])
     moments = np.full((2, len(curves), *shape[:2], max(rows, 1), points, shape[3]), np.nan)
     for (s, n, m), totals in placed.items():
         # A scenario without a covariate is the same at every x.
@@ -106,10 +112,10 @@ def _pointwise(
         for j, curve in enumerate(curves)
         for i, name in enumerate(("bias", "variance"))
     }
-    coordinates = _grid("y", [record.y for record in scenarios])
+    coordinates = _grid("y", [record["y"] for record in scenarios])
     if not rows:
         return xr.Dataset(variables, coordinates).squeeze("x")
-    coordinates |= _grid("x", [record.x or [np.nan] * rows for record in scenarios])
+    coordinates |= _grid("x", [record["x"] or [np.nan] * rows for record in scenarios])
     return xr.Dataset(variables, coordinates)
 
 

@@ -1,10 +1,7 @@
 """Run a simulation study."""
 
-import logging
-import sys
-import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict
 from os import PathLike
 from typing import Any
 
@@ -12,16 +9,10 @@ import xarray as xr
 
 from cdcompare.evaluation.models import Models
 from cdcompare.simulation.design import checked_design
+from cdcompare.simulation.experiment import Experiment
+from cdcompare.simulation.replicates import OwnMetric
 from cdcompare.simulation.results import assemble
 from cdcompare.simulation.scenario import Scenario
-from cdcompare.simulation.schedule import Schedule
-from cdcompare.simulation.store import ScenarioRecord, Store
-from cdcompare.simulation.totals import SeriesKey
-from cdcompare.simulation.workers import pool, worker_count
-
-_CHECKPOINT_SECONDS = 1.0
-_QUIET_SECONDS = 3.0
-_LOG_SECONDS = 15.0
 
 
 def study(
@@ -33,7 +24,7 @@ def study(
     censoring: float | Sequence[float] | None = None,
     seed: int = 0,
     grid: int = 50,
-    metrics: Sequence[str] | None = None,
+    metrics: Sequence[str | OwnMetric] | Mapping[str, str | OwnMetric] | None = None,
     coverage: float | None = None,
     workers: Any = 1,
     store: str | PathLike[str] | None = None,
@@ -63,7 +54,8 @@ def study(
     grid
         The number of points in x and in y at which errors are measured.
     metrics
-        Which errors to measure. By default, all.
+        What to measure, in a list or by name: built-in metrics, and functions `metric(fit,
+        scenario)` that give a number. By default, every built-in error, and not "log_score".
     coverage
         A level, such as 0.95, at which to judge the bands too.
     workers
@@ -81,88 +73,12 @@ def study(
     design = checked_design(
         scenarios, models, n, replicates, censoring, seed, grid, metrics, coverage
     )
-    schedule = Schedule(design, worker_count(workers))
-    records = [ScenarioRecord.of(label, truth) for label, truth in design.truths.items()]
-    folder = None if store is None else Store(store)
-    if folder is not None:
-        folder.admit(design, records)
-        schedule.all_totals |= folder.all_totals(design.replicates, among=schedule.all_totals)
-    with (
-        pool(workers) as run,
-        _checkpoints(folder, schedule) as grew,
-        _reports(progress, schedule) as report,
-    ):
-        while batches := schedule.next_batches():
-            for result, batch in zip(run(batches), batches, strict=True):
-                grew(schedule.record(batch, *result))
-                report()
+    sources = design.simulations
+    records = [source.record(label) for label, source in sources.items()]
+    sizes = dict.fromkeys(sources, design.sizes)
+    experiment = Experiment(
+        "study", asdict(design.settings), sources, records, sizes, design.models, design.replicates
+    )
+    results = experiment.run(workers, store, progress)
     described = {label: repr(model) for label, model in design.models.items()}
-    runs = assemble(schedule.all_totals, records, design.sizes, described, design.settings)
-    _log_failures(runs)
-    return runs
-
-
-@contextmanager
-def _checkpoints(
-    store: Store | None, schedule: Schedule
-) -> Iterator[Callable[[list[SeriesKey]], None]]:
-    """Give a function to call with the series that grew. They are saved soon, and on any exit."""
-    unsaved: set[SeriesKey] = set()
-    due = 0.0
-
-    def save() -> None:
-        while store is not None and unsaved:
-            series = next(iter(unsaved))
-            store.save(series, schedule.all_totals[series])
-            unsaved.remove(series)
-
-    def grew(series: list[SeriesKey]) -> None:
-        nonlocal due
-        unsaved.update(series)
-        if (began := time.monotonic()) >= due:
-            save()
-            # A slow disk gets fewer checkpoints.
-            due = began + max(_CHECKPOINT_SECONDS, 20 * (time.monotonic() - began))
-
-    try:
-        yield grew
-    finally:
-        save()
-
-
-@contextmanager
-def _reports(
-    progress: bool | Callable[[str], None], schedule: Schedule
-) -> Iterator[Callable[[], None]]:
-    """Give a function that shows the status when it is due. A quick study shows nothing."""
-    live = sys.stderr.isatty() or "ipykernel" in sys.modules
-    due, shown = time.monotonic() + _QUIET_SECONDS, False
-
-    def show(end: str) -> None:
-        if callable(progress):
-            progress(schedule.status())
-        elif progress:
-            line = f"\r{schedule.status():<60}" if live else schedule.status()
-            print(line, end=end if live else "\n", file=sys.stderr, flush=True)
-
-    def report() -> None:
-        nonlocal due, shown
-        if time.monotonic() >= due:
-            due, shown = time.monotonic() + (0.5 if live else _LOG_SECONDS), True
-            show("")
-
-    try:
-        yield report
-    finally:
-        if shown or callable(progress):
-            show("\n")
-
-
-def _log_failures(runs: xr.Dataset) -> None:
-    for model in runs["model"].values:
-        messages = runs["message"].sel(model=model).values.ravel()
-        if (failed := messages[messages != ""]).size:
-            logging.getLogger("cdcompare").warning(
-                "%s failed in %d of %d fits, first with %s",
-                *(model, failed.size, messages.size, failed[0]),
-            )
+    return assemble(results, records, design.sizes, described, design.settings)

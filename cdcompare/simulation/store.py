@@ -1,158 +1,197 @@
-"""A folder that keeps a study's results as they arrive. docs/studies.md gives the format."""
+"""A folder that keeps results as they arrive. docs/workers-and-stores.md gives the format."""
 
 import hashlib
 import json
+import platform
 import re
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping, Sequence
+from importlib.metadata import distributions
+from importlib.metadata import version as installed_version
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from zipfile import BadZipFile
 
 import numpy as np
 
+from cdcompare.evaluation.models import UserMethod
 from cdcompare.plumbing.atomic import replacing
-from cdcompare.simulation.design import Design
-from cdcompare.simulation.fingerprint import fingerprint
-from cdcompare.simulation.replicates import Settings
-from cdcompare.simulation.totals import SeriesKey, Totals
-from cdcompare.simulation.truth import Truth
+from cdcompare.protocol import Estimator
+from cdcompare.simulation.totals import Series, Totals
 
 STORE_VERSION = 1
 
-_MANIFEST = "cdcompare-study.json"
-_TOTALS_NAME = re.compile(r"(?P<scenario>.+)-n(?P<n>\d+)-r(?P<count>\d+)\.npz")
+_SOURCES = {"study": "scenario", "benchmark": "dataset"}
+_TOTALS_NAME = re.compile(r"(?P<source>.+)-n(?P<n>\d+)-r(?P<count>\d+)\.npz")
 _ELSEWHERE = "or use another store."
+_MOST_UPGRADES_LISTED = 5
+
+# A scenario or a data set: its "label", and a "signature" of numbers that tells it from others.
+Record = dict[str, Any]
 
 
-@dataclass(frozen=True)
-class ScenarioRecord:
-    """What results say of a scenario. `signature` tells it from another with the same label."""
+class TotalsFile(NamedTuple):
+    replicates: int
+    path: Path
 
-    label: str
-    name: str
-    censoring_rate: float
-    x: list[float]
-    y: list[float]
-    signature: list[float]
-
-    @classmethod
-    def of(cls, label: str, truth: Truth) -> "ScenarioRecord":
-        scenario = truth.scenario
-        x, y, event = scenario.draw(1000, 0)
-        columns = x.values() if isinstance(x, dict) else [] if x is None else [x]
-        coded = [
-            np.unique(c, return_inverse=True)[1] if c.dtype.kind == "U" else c for c in columns
-        ]
-        tables = [y, event, *coded, truth.curves["pdf"], truth.x_values, truth.y]
-        signature = [float(np.nansum(t.ravel() * np.linspace(1, 2, t.size))) for t in tables]
-        grid = [] if x is None else truth.x_values.tolist(), truth.y.tolist()
-        return cls(label, scenario.name, scenario.expected_censoring, *grid, signature)
-
-    def matches(self, other: "ScenarioRecord") -> bool:
-        # Another machine's SciPy may differ in the last digits.
-        return (self.name, len(self.signature)) == (other.name, len(other.signature)) and bool(
-            np.allclose(self.signature, other.signature, rtol=1e-8, atol=0)
-        )
+    def read(self) -> Totals:
+        try:
+            with self.path.open("rb") as file, np.load(file) as arrays:
+                names = enumerate(arrays["names"].tolist())
+                columns = {name: arrays[f"column{j}"] for j, name in names}
+                sums = arrays["sums"], arrays["squares"], arrays.get("terms")
+                return Totals(self.replicates, columns, *sums)
+        except (BadZipFile, EOFError, KeyError, ValueError) as error:
+            raise ValueError(f"{self.path} is damaged. Delete it to have it redone.") from error
 
 
 class Store:
-    """Every file is written whole, by the process that called `study`, and is never changed."""
+    """Every file is written whole, by the process that began the run, and is never changed."""
 
-    def __init__(self, folder: str | PathLike[str]) -> None:
-        self.folder = Path(folder)
-        self._checkpoints: dict[SeriesKey, Path] = {}
-
-    def admit(self, design: Design, scenarios: list[ScenarioRecord]) -> None:
-        """Record the design, after checking that none of it conflicts with what is stored."""
+    def __init__(self, folder: str | PathLike[str], kind: str) -> None:
+        self.folder, self.kind = Path(folder), kind
+        self._manifest = self.folder / f"cdcompare-{kind}.json"
+        self._sources = self.folder / f"{_SOURCES[kind]}s"
+        self._checkpoints: dict[Series, Path] = {}
         if self.folder.is_file():
             raise ValueError(f"The store {self.folder} is a file. Name a folder.")
-        if (self.folder / _MANIFEST).exists():
-            self._check_settings(design.settings)
-        manifest = {"format_version": STORE_VERSION, "settings": asdict(design.settings)}
-        files = {self.folder / _MANIFEST: manifest}
-        for record in scenarios:
-            path = self.folder / "scenarios" / f"{_key(record.label)}.json"
-            if path.exists() and not record.matches(ScenarioRecord(**_read_json(path))):
+        for other in _SOURCES.keys() - {kind}:
+            if (self.folder / f"cdcompare-{other}.json").exists():
                 raise ValueError(
-                    f"The store {self.folder} was made with other settings for the scenario "
-                    f"{record.label!r}. Give this one another name, {_ELSEWHERE}"
+                    f"The store {self.folder} is a {other}'s. Give it to {other}, {_ELSEWHERE}"
                 )
-            files[path] = asdict(record)
-        for label, estimator in design.models.items():
-            path, digest = self._model_folder(label) / "model.json", fingerprint(estimator)
-            if path.exists() and _read_json(path)["fingerprint"] != digest:
+
+    def refuse_conflicts(
+        self, settings: dict[str, Any], records: Sequence[Record], models: Mapping[str, Estimator]
+    ) -> None:
+        """Raise if a setting, a source or a built-in model is not what is stored in its name."""
+        stored = self.settings() if self._manifest.exists() else {}
+        for name, value in json.loads(json.dumps(settings)).items():
+            if stored.get(name, value) != value:
                 raise ValueError(
-                    f"The store {self.folder} was made with other settings or code for the model "
-                    f"{label!r}. Give this one another label, delete {path.parent} to run it "
-                    f"afresh, {_ELSEWHERE}"
+                    f"The store {self.folder} was made with other settings: {name} is "
+                    f"{stored[name]}, not {value}. Use the same {name}, {_ELSEWHERE}"
                 )
-            files[path] = {"label": label, "description": repr(estimator), "fingerprint": digest}
+        known = {record["label"]: record for record in self.records()}
+        for record in records:
+            if not _same_source(record, known.get(record["label"], record)):
+                raise ValueError(
+                    f"The store {self.folder} was made with other settings or rows for the "
+                    f"{_SOURCES[self.kind]} {record['label']!r}. Give this one another name, "
+                    f"{_ELSEWHERE}"
+                )
+        described, release = self._model_records(), installed_version("cdcompare")
+        for label in models.keys() & described.keys():
+            old, model = described[label], models[label]
+            # Two settings may agree on the replicate that is refitted, and not on the others.
+            same_release = old.get("versions", {}).get("cdcompare") == release
+            if _is_built_in(model) and same_release and old["description"] != repr(model):
+                raise self.changed_model(label, f"It was {old['description']}.")
+
+    def changed_model(self, label: str, evidence: str) -> ValueError:
+        """The error for a model whose stored results no longer hold."""
+        before, now = self._model_records()[label].get("versions", {}), _versions()
+        upgrades = [
+            f"{name} from {version} to {now[name]}"
+            for name, version in before.items()
+            if now.get(name, version) != version
+        ]
+        since = f" Changed since: {', '.join(upgrades[:_MOST_UPGRADES_LISTED])}." * bool(upgrades)
+        return ValueError(
+            f"The store {self.folder} was made with other settings or code for the model "
+            f"{label!r}, or its randomness has no seed. {evidence}{since} Give this one another "
+            f"label, delete {self._model_folder(label)} to run it afresh, {_ELSEWHERE}"
+        )
+
+    def describe(
+        self, settings: dict[str, Any], records: Sequence[Record], models: Mapping[str, Estimator]
+    ) -> None:
+        """Write down whichever of these the store does not know yet."""
+        files: dict[Path, Any] = {
+            self._manifest: {"format_version": STORE_VERSION, "settings": settings}
+        }
+        files |= {self._sources / f"{_key(record['label'])}.json": record for record in records}
+        versions = _versions()
+        for label, model in models.items():
+            described = {"label": label, "description": repr(model), "versions": versions}
+            files[self._model_folder(label) / "model.json"] = described
         for path, content in files.items():
             if not path.exists():
                 with replacing(path) as draft:
                     draft.write_text(json.dumps(content, indent=1), encoding="utf-8")
 
-    def settings(self) -> Settings:
-        if not (self.folder / _MANIFEST).is_file():
-            raise ValueError(f"{self.folder} has no {_MANIFEST}. Name the store of a study.")
-        manifest = _read_json(self.folder / _MANIFEST)
+    def settings(self) -> dict[str, Any]:
+        if not self._manifest.is_file():
+            raise ValueError(
+                f"{self.folder} has no {self._manifest.name}. Name the store of a {self.kind}."
+            )
+        manifest = _read_json(self._manifest)
         if manifest["format_version"] > STORE_VERSION:
             raise ValueError(
                 f"The store {self.folder} has format version {manifest['format_version']}, and "
                 f"this release reads up to {STORE_VERSION}. Upgrade cdcompare to open it."
             )
-        settings = manifest["settings"]
-        return Settings(**settings | {"metrics": tuple(settings["metrics"])})
+        return dict(manifest["settings"])
 
-    def scenarios(self) -> list[ScenarioRecord]:
-        paths = sorted(self.folder.glob("scenarios/[!.]*.json"))
-        return [ScenarioRecord(**_read_json(path)) for path in paths]
+    def records(self) -> list[Record]:
+        return [_read_json(path) for path in sorted(self._sources.glob("[!.]*.json"))]
 
     def models(self) -> dict[str, str]:
         """The description of each model, by label."""
-        records = map(_read_json, sorted(self.folder.glob("models/*/model.json")))
-        return {record["label"]: record["description"] for record in records}
+        return {label: record["description"] for label, record in self._model_records().items()}
 
-    def all_totals(self, most: float = np.inf, among: Any = None) -> dict[SeriesKey, Totals]:
-        """For each series (`among` those given), its longest totals of at `most` replicates."""
-        labels = {_key(record.label): record.label for record in self.scenarios()}
-        longest: dict[SeriesKey, tuple[int, Path]] = {}
+    def files(self, most: float = np.inf) -> dict[Series, TotalsFile]:
+        """For each series, the file with the most replicates, up to `most`."""
+        labels = {_key(record["label"]): record["label"] for record in self.records()}
+        longest: dict[Series, TotalsFile] = {}
         for model in self.models():
-            for path in self._model_folder(model).glob("*.npz"):
-                if (name := _TOTALS_NAME.fullmatch(path.name)) and name["scenario"] in labels:
-                    series = labels[name["scenario"]], int(name["n"]), model
+            for path in sorted(self._model_folder(model).glob("*.npz")):
+                if (name := _TOTALS_NAME.fullmatch(path.name)) and name["source"] in labels:
+                    series = Series(labels[name["source"]], int(name["n"]), model)
                     if longest.get(series, (0,))[0] < int(name["count"]) <= most:
-                        longest[series] = int(name["count"]), path
-        wanted = [series for series in longest if among is None or series in among]
-        return {series: _read_totals(*longest[series]) for series in wanted}
+                        longest[series] = TotalsFile(int(name["count"]), path)
+        return longest
 
-    def save(self, series: SeriesKey, totals: Totals) -> None:
+    def save(self, series: Series, totals: Totals) -> None:
         """Write the totals, and drop this run's earlier checkpoint of them."""
-        scenario, n, model = series
-        path = self._model_folder(model) / f"{_key(scenario)}-n{n}-r{totals.count}.npz"
+        name = f"{_key(series.source)}-n{series.n}-r{totals.count}.npz"
+        path = self._model_folder(series.model) / name
         arrays: dict[str, Any] = {
             f"column{j}": column.astype(str) if column.dtype == object else column
-            for j, column in enumerate(totals.columns.values())
+            for j, column in enumerate(map(totals.column, totals.columns))
         }
+        arrays |= {"sums": totals.sums, "squares": totals.squares, "terms": totals.terms}
         with replacing(path) as draft, draft.open("wb") as file:
-            names = np.array(list(totals.columns))
-            np.savez(file, names=names, sums=totals.sums, squares=totals.squares, **arrays)
+            np.savez(file, names=np.array(list(totals.columns)), **arrays)
         if (earlier := self._checkpoints.get(series, path)) != path:
             earlier.unlink(missing_ok=True)
         self._checkpoints[series] = path
 
-    def _check_settings(self, settings: Settings) -> None:
-        stored = asdict(self.settings())
-        for name, value in asdict(settings).items():
-            if stored[name] != value:
-                raise ValueError(
-                    f"The store {self.folder} was made with other settings: {name} is "
-                    f"{stored[name]}, not {value}. Use the same {name}, {_ELSEWHERE}"
-                )
+    def _model_records(self) -> dict[str, Record]:
+        records = map(_read_json, sorted(self.folder.glob("models/*/model.json")))
+        return {record["label"]: record for record in records}
 
     def _model_folder(self, label: str) -> Path:
         return self.folder / "models" / _key(label)
+
+
+def _is_built_in(model: Estimator) -> bool:
+    """Whether, within one release, its description holds its settings and nothing else."""
+    return not isinstance(model, UserMethod) and " at 0x" not in repr(model)
+
+
+def _same_source(one: Record, other: Record) -> bool:
+    signatures = one["signature"], other["signature"]
+    if one["name"] != other["name"] or len(signatures[0]) != len(signatures[1]):
+        return False
+    # Another machine's SciPy may differ in the last digits.
+    return bool(np.allclose(*signatures, rtol=1e-8, atol=0))
+
+
+def _versions() -> dict[str, str]:
+    """Of Python and of every installed package, since a method may import any of them."""
+    installed = {str(each.name): each.version for each in reversed(list(distributions()))}
+    return {"python": platform.python_version(), **dict(sorted(installed.items()))}
 
 
 def _key(label: str) -> str:
@@ -166,15 +205,3 @@ def _read_json(path: Path) -> Any:
         return json.loads(path.read_bytes())
     except ValueError as error:
         raise ValueError(f"{path} is damaged. Restore it from a copy, {_ELSEWHERE}") from error
-
-
-def _read_totals(count: int, path: Path) -> Totals:
-    try:
-        with path.open("rb") as file, np.load(file) as arrays:
-            columns = {
-                name: arrays[f"column{j}"] for j, name in enumerate(arrays["names"].tolist())
-            }
-            text = {name: c.astype(object) for name, c in columns.items() if c.dtype.kind == "U"}
-            return Totals(count, columns | text, arrays["sums"], arrays["squares"])
-    except (BadZipFile, EOFError, KeyError, ValueError) as error:
-        raise ValueError(f"{path} is damaged. Delete it, and the study will redo it.") from error

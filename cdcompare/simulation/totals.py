@@ -1,17 +1,38 @@
-"""What is kept of one model's replicates on one scenario and size."""
+"""What is kept of one model's replicates on one scenario and size, or on one data set."""
 
-from collections.abc import Sequence
+from array import array
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cdcompare.numerics.arrays import Floats
-from cdcompare.simulation.replicates import Measurement
 
-# A scenario's label, a sample size and a model's label.
-SeriesKey = tuple[str, int, str]
+_LONGEST_MESSAGE = 300
+
+Row = dict[str, float | str]
+
+
+class Series(NamedTuple):
+    """Whose replicates these are. `source` is the label of a scenario or of a data set."""
+
+    source: str
+    n: int
+    model: str
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """One method on one sample. `errors` is on (curve, x, y), and NaN where none is measured."""
+
+    row: Row
+    errors: Floats | None = None
+
+    @classmethod
+    def of_failure(cls, error: Exception, row: Row) -> "Measurement":
+        message = " ".join(f"{type(error).__name__}: {error}".split())
+        return cls(row | {"message": message[:_LONGEST_MESSAGE]})
 
 
 @dataclass(frozen=True)
@@ -20,37 +41,61 @@ class Totals:
 
     Replicates are always added in order, so the sums are the same to the last bit however the
     work was split, stopped and resumed.
+
+    Attributes
+    ----------
+    terms
+        How many errors each sum holds. Stores of release 0.1.0 lack it: they measured every cell.
     """
 
     count: int = 0
-    columns: dict[str, NDArray[Any]] = field(default_factory=dict)
+    columns: dict[str, Any] = field(default_factory=dict)
     sums: Floats = field(default_factory=lambda: np.zeros(()))
     squares: Floats = field(default_factory=lambda: np.zeros(()))
+    terms: Floats | None = field(default_factory=lambda: np.zeros(()))
 
-    def plus(self, measurements: Sequence[Measurement]) -> "Totals":
-        sums, squares = self.sums, self.squares
-        for measurement in measurements:
-            if measurement.errors is not None:
-                sums, squares = sums + measurement.errors, squares + measurement.errors**2
+    def plus(self, measurement: Measurement) -> "Totals":
+        """These totals and one more replicate. The two share their columns, which only grow."""
         columns = {}
-        for name in {*self.columns, *(name for each in measurements for name in each.row)}:
-            added = blank(name, len(measurements))
-            added[:] = [each.row.get(name, added[0]) for each in measurements]
-            columns[name] = np.concatenate([self.column(name), added])
-        return Totals(self.count + len(measurements), columns, sums, squares)
+        for name in {**self.columns, **measurement.row}:
+            kept = self.columns.get(name)
+            if not isinstance(kept, list | array):
+                kept = list(self.column(name)) if _is_text(name) else array("d", self.column(name))
+            kept.append(measurement.row.get(name, "" if _is_text(name) else np.nan))
+            columns[name] = kept
+        sums, squares, terms = self.sums, self.squares, self._terms
+        if measurement.errors is not None:
+            unknown = np.isnan(measurement.errors)
+            errors = np.where(unknown, 0.0, measurement.errors)
+            sums, squares, terms = sums + errors, squares + errors**2, terms + ~unknown
+        return Totals(self.count + 1, columns, sums, squares, terms)
 
     def column(self, name: str) -> NDArray[Any]:
-        return self.columns[name] if name in self.columns else blank(name, self.count)
+        values = blank(name, self.count)
+        if name in self.columns:
+            values[:] = self.columns[name][: self.count]
+        return values
+
+    @property
+    def failed(self) -> NDArray[np.bool_]:
+        return np.asarray(self.column("message") != "")
 
     def bias_and_variance(self) -> tuple[Any, Any]:
-        """Over the fits that succeeded, with shape (curve, x, y); NaN if there are too few."""
-        fits = np.count_nonzero(self.column("message") == "")
-        bias = self.sums / fits if fits else np.nan
+        """On (curve, x, y), over the fits that measured each cell; NaN if there are too few."""
+        terms = self._terms
+        bias = self.sums / np.where(terms > 0, terms, np.nan)
         spread = np.maximum(self.squares - self.sums * bias, 0)
-        return bias, spread / (fits - 1) if fits > 1 else np.nan
+        return bias, spread / np.where(terms > 1, terms - 1, np.nan)
+
+    @property
+    def _terms(self) -> Floats:
+        return np.array(np.sum(~self.failed), float) if self.terms is None else self.terms
 
 
 def blank(name: str, shape: Any) -> NDArray[Any]:
     """A column with no values yet: empty text, or NaN."""
-    text = name == "message" or name.startswith("text:")
-    return np.full(shape, "", dtype=object) if text else np.full(shape, np.nan)
+    return np.full(shape, "", dtype=object) if _is_text(name) else np.full(shape, np.nan)
+
+
+def _is_text(name: str) -> bool:
+    return name == "message" or name.startswith("text:")

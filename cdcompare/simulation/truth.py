@@ -1,11 +1,13 @@
 """A scenario's truth on the grid that every method is measured on."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from cdcompare.numerics.arrays import Bools, Floats
+from cdcompare.simulation.curves import Curves, tabulate
 from cdcompare.simulation.laws import TrueLaw, ask, given, is_categorical
 from cdcompare.simulation.scenario import Scenario
 
@@ -23,6 +25,8 @@ class Truth:
         The k covariate rows, in the form that fits take.
     x_range
         The interval that x spans, or None where errors are averaged over the rows.
+    curves
+        The tables of "pdf", "sf" and "hazard", as `Curves` reads them.
     followed
         The cells with enough rows at risk for a hazard to be estimated.
     """
@@ -34,6 +38,11 @@ class Truth:
     y_range: tuple[float, float]
     curves: dict[str, Floats]
     followed: Bools
+
+    @cached_property
+    def incidence(self) -> Floats:
+        """The true incidence on (cause, k, m)."""
+        return Curves(self.scenario, self.scenario, self.y, self.x).incidence
 
     @property
     def central(self) -> Bools:
@@ -61,20 +70,15 @@ def truth_on_grid(scenario: Scenario, points: int) -> Truth:
     x_range, y_range = _x_range(scenario), scenario.y_range or _y_range(scenario)
     x: Any = _profiles(scenario, unit) if x_range is None else x_range[0] + np.ptp(x_range) * unit
     y = y_range[0] + np.ptp(y_range) * unit
-    rows = 1 if x is None else points
-    curves = {q: tabulate(getattr(scenario, q), y, x, rows) for q in ("pdf", "sf", "hazard")}
+    read = Curves(scenario, scenario, y, x)
+    curves = {"pdf": read.pdf, "sf": read.sf, "hazard": read.hazard}
     if not np.isfinite(curves["pdf"]).all():
         raise ValueError(
             f"The density of {scenario.name!r} is not finite on its grid. "
             "Give an x_range and a y_range on which it is."
         )
-    followed = tabulate(scenario.at_risk, y, x, rows) >= _LEAST_AT_RISK
+    followed = tabulate(scenario.at_risk, y, x) >= _LEAST_AT_RISK
     return Truth(scenario, x, y, x_range, y_range, curves, followed)
-
-
-def tabulate(formula: Any, y: Floats, x: Any, rows: int) -> Floats:
-    """`formula(y, x)` for each of the rows of x and each y."""
-    return np.broadcast_to(formula(y[:, None], x), (y.size, rows)).T
 
 
 def _profiles(scenario: Scenario, unit: Floats) -> Any:
@@ -103,6 +107,11 @@ def _y_range(scenario: Scenario) -> tuple[float, float]:
     x, levels = scenario.population()
     events = TrueLaw(given(scenario.law, x)).draw(*levels)
     low, high = np.quantile(events, [0.005, 0.995])
-    if low >= scenario.follow_up:
+    if scenario.on_grid:
+        low, high = scenario.rounder.record([low, high])
+        high = max(high, low + scenario.step)
+    if scenario.detection_limit is not None and scenario.detection_limit < high:
+        low = max(low, scenario.detection_limit)
+    if low >= scenario.last_time:
         raise ValueError(f"{scenario.name!r} has hardly any events. Lengthen its follow_up.")
-    return float(low), float(min(high, scenario.follow_up))
+    return float(low), float(min(high, scenario.last_time))

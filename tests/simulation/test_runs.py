@@ -1,5 +1,10 @@
+import os
+import subprocess
+import sys
 import threading
+import time
 import tracemalloc
+import warnings
 
 import numpy as np
 import pytest
@@ -8,7 +13,7 @@ from scipy import stats
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import cdcompare as cdc
-from cdcompare.simulation import runner
+from cdcompare.simulation import progress
 from cdcompare.simulation.replicates import replicate_sample
 
 UNIT = (np.arange(50) + 0.5) / 50
@@ -82,13 +87,44 @@ def test_the_censoring_rate_is_a_factor_and_the_result_survives_netcdf(tmp_path)
     xr.testing.assert_identical(cdc.load(tmp_path / "runs.nc"), runs)
 
 
-def test_past_the_horizon_the_density_counts_as_zero_and_not_as_a_failure():
+def test_past_the_horizon_no_method_is_measured():
     short = cdc.Scenario("short", stats.expon(), follow_up=1, y_range=(0, 2))
-    runs = cdc.study(short, "eta2_hazard", 300, 2).squeeze()
+    models = {"kernel": "eta2_hazard", "fast": lambda _: stats.expon(scale=0.5)}
+    runs = cdc.study(short, models, 300, 2).squeeze()
     assert not runs["failed"].any()
     assert (runs["beyond_horizon"] == 0.5).all()
-    late = runs.sel(y=slice(1, None))
-    np.testing.assert_allclose(late["bias"], -np.exp(-late["y"]))
+    assert (runs["bias"].isnull() == (runs["y"] > 1)).all()
+    y = 2 * UNIT[:25]
+    expected = np.mean((2 * np.exp(-2 * y) - np.exp(-y)) ** 2)
+    np.testing.assert_allclose(runs["ise"].sel(model="fast"), expected)
+
+
+def test_the_bias_at_a_cell_is_over_the_samples_that_reach_it():
+    scenario = cdc.Scenario("long", stats.expon(), censoring_rate=0.6, y_range=(0, 3))
+    runs = cdc.study(scenario, lambda _: stats.expon(scale=2), 30, 8).squeeze()
+    assert np.unique(runs["beyond_horizon"]).size > 2
+    reached = runs["bias"].dropna("y")
+    assert reached.size == round(50 * (1 - runs["beyond_horizon"].min().item()))
+    np.testing.assert_allclose(reached, np.exp(-reached["y"] / 2) / 2 - np.exp(-reached["y"]))
+
+
+def test_a_users_own_metrics(tmp_path):
+    def median_error(fit, scenario):
+        return abs(scenario.sf(fit.quantile(0.5, 0.5), 0.5) - 0.5)
+
+    runs = cdc.study("example1", regression(), 40, 3, metrics=[median_error, "ise"]).squeeze()
+    fit = regression()(replicate_sample(cdc.scenario("example1"), 40, 2))(0.5)
+    assert runs["median_error"][2] == pytest.approx(abs(stats.norm.sf(fit.median(), 6) - 0.5))
+    assert cdc.summarize(runs, "median_error")["mean"] == runs["median_error"].mean()
+
+    def run(metric):
+        return cdc.study("example1", regression(), 40, 2, metrics={"mine": metric}, store=tmp_path)
+
+    assert run(median_error)["mine"].count() == 2
+    with pytest.raises(ValueError, match="its mine is 1 where the store has"):
+        run(lambda fit, scenario: 1)
+    two = cdc.study("example1", regression(), 40, 1, metrics={"two": lambda fit, _: [1, 2]})
+    assert "must give one number" in two["message"].item()
 
 
 def test_an_x_far_from_a_small_sample_is_not_a_failure():
@@ -136,6 +172,41 @@ def test_a_dask_cluster_gives_the_same_result():
             runs = cdc.study(*arguments, workers=client)
         assert stream.data
     assert_same(runs, cdc.study(*arguments))
+
+
+def test_fits_in_dask_threads_leave_the_warning_filters_alone():
+    distributed = pytest.importorskip("distributed")
+
+    def quiet(sample):
+        with warnings.catch_warnings(action="ignore"):
+            time.sleep(0.01)
+            return stats.norm(np.random.normal(6))  # noqa: NPY002
+
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp"}
+    with distributed.Client(
+        n_workers=1, threads_per_worker=4, processes=False, **options
+    ) as client:
+        before = list(warnings.filters)
+        runs = cdc.study("example1", quiet, 20, 12, grid=4, workers=client)
+        assert warnings.filters == before
+    assert_same(runs, cdc.study("example1", quiet, 20, 12, grid=4))
+
+
+@pytest.mark.skipif(os.name != "posix", reason="workers watch their parent only on POSIX")
+def test_a_killed_study_leaves_no_worker():
+    script = (
+        "import os, time, cdcompare as cdc\n"
+        "def stuck(sample):\n"
+        "    os.write(1, b'%d\\n' % os.getpid())\n"
+        "    time.sleep(60)\n"
+        "cdc.study('example1', stuck, 20, 4, workers=2)"
+    )
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen([sys.executable, "-c", script], **pipes) as study:
+        assert int(study.stdout.readline()) != study.pid
+        study.kill()
+        # The pipe closes only when every process that inherited it has ended.
+        study.communicate(timeout=40)
 
 
 def test_methods_run_on_one_blas_thread():
@@ -203,7 +274,7 @@ def test_coverage_of_a_band_that_is_exact():
 
 
 def test_progress_gives_the_time_left(monkeypatch, capsys):
-    monkeypatch.setattr(runner, "_QUIET_SECONDS", 0)
+    monkeypatch.setattr(progress, "_QUIET_SECONDS", 0)
     cdc.study("example1", regression(), 20, 3, metrics="ise")
     first, *_, last = capsys.readouterr().err.splitlines()
     assert first.startswith("1 of 3 fits, about ")
@@ -234,6 +305,9 @@ def test_surfaces_are_not_kept():
         ({"scenarios": ["weibull"] * 2}, "'weibull' is given twice"),
         ({"models": ["spline_hazzard"]}, "Did you mean 'spline_hazard'"),
         ({"metrics": ["helinger"]}, "Did you mean 'hellinger'"),
+        ({"metrics": [lambda fit, scenario: 0]}, "cannot be called '<lambda>'"),
+        ({"metrics": {"seconds": lambda fit, scenario: 0}}, "cannot be called 'seconds'"),
+        ({"metrics": {"mine": lambda fit: 0}}, "a function of .fit, scenario."),
         ({"censoring": [0.2, 1.0]}, "unreachable"),
         ({"scenarios": "administrative", "censoring": 0.1}, "unreachable in .administrative"),
         ({"censoring": ["40%"]}, "must list rates"),

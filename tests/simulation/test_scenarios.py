@@ -22,9 +22,19 @@ def test_draws_follow_the_stated_truth(name):
 
 @pytest.mark.parametrize("name", scenario_names())
 def test_the_density_integrates_to_the_survival(name):
-    truth = truth_on_grid(cdc.scenario(name), 400)
+    truth = truth_on_grid(cdc.scenario(name, step=0), 400)
     pdf, sf = truth.curves["pdf"], truth.curves["sf"]
     np.testing.assert_allclose(integrate.trapezoid(pdf, truth.y), sf[:, 0] - sf[:, -1], atol=1e-3)
+
+
+def test_the_density_of_rounded_values_is_their_chance_per_unit():
+    truth = truth_on_grid(cdc.scenario("rounded_times"), 40)
+    law, value = (
+        stats.weibull_min(1.5, scale=np.exp(1 - truth.x[:, None])),
+        np.round(4 * truth.y) / 4,
+    )
+    chance = law.cdf(value + 0.125) - law.cdf(value - 0.125)
+    np.testing.assert_allclose(truth.curves["pdf"], chance / 0.25, rtol=1e-6)
 
 
 def test_the_bathtub_has_its_hazard():

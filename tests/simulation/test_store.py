@@ -3,8 +3,8 @@ import shutil
 import signal
 import subprocess
 import sys
-from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,8 +12,6 @@ import xarray as xr
 from scipy import stats
 
 import cdcompare as cdc
-from cdcompare.evaluation.models import as_estimator
-from cdcompare.simulation.fingerprint import fingerprint
 
 FORMAT_1 = Path(__file__).with_name("store_format_1")
 
@@ -21,9 +19,9 @@ SCRIPT = """
 import os, signal, sys
 from scipy import stats
 import cdcompare as cdc
-from cdcompare.simulation import runner
+from cdcompare.simulation import experiment
 
-runner._CHECKPOINT_SECONDS = 0
+experiment._CHECKPOINT_SECONDS = 0
 store, fatal = sys.argv[1], int(sys.argv[2])
 os.environ["FATAL"] = str(fatal)
 fits = []
@@ -69,7 +67,8 @@ def test_a_killed_study_resumes_to_the_result_of_an_unbroken_one(tmp_path):
     kept = cdc.load_study(tmp_path / "store")["ise"].sel(model="normal").count().item()
     assert 0 < kept < 25
     resumed = subprocess.run([*command, "0"], check=True, stdout=subprocess.PIPE)
-    assert int(resumed.stdout) == 30 - kept
+    # One stored replicate of each size is refitted, as a check.
+    assert int(resumed.stdout) == 30 - kept + 2
 
 
 def test_an_interrupt_keeps_the_finished_batches(tmp_path):
@@ -78,22 +77,22 @@ def test_an_interrupt_keeps_the_finished_batches(tmp_path):
 
     log = []
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("cdcompare.simulation.runner._QUIET_SECONDS", 0)
+        patch.setattr("cdcompare.simulation.progress._QUIET_SECONDS", 0)
         with pytest.raises(KeyboardInterrupt):
             run({"a": counted(log)}, store=tmp_path, progress=impatient)
     assert len(log) == 1
     xr.testing.assert_identical(run({"a": counted(log)}, store=tmp_path), run({"a": counted([])}))
-    assert len(log) == 4
+    assert len(log) == 4 + 1
 
 
-def test_a_finished_study_extends_without_recomputing(tmp_path):
+def test_a_finished_study_extends_with_one_refit_as_a_check(tmp_path):
     first, second = [], []
     small = run({"a": counted(first)}, 3, store=tmp_path)
     both = {"b": counted(second, 2), "a": counted(first)}
     extended = run(both, 7, [20, 30], store=tmp_path)
-    assert (len(first), len(second)) == (14, 14)
+    assert (len(first), len(second)) == (14 + 1, 14)
     xr.testing.assert_identical(run({"a": counted(first)}, 3, store=tmp_path), small)
-    assert len(first) == 14
+    assert len(first) == 14 + 2
     xr.testing.assert_identical(extended, run(both, 7, [20, 30]))
     stored = cdc.load_study(tmp_path).drop_vars("seconds")
     xr.testing.assert_equal(stored.sel(model=["b", "a"]), extended)
@@ -109,6 +108,7 @@ def test_a_finished_study_extends_without_recomputing(tmp_path):
         ({"scenarios": cdc.scenario("example1", censoring_rate=0.1)}, "scenario 'example1'"),
         ({"scenarios": cdc.scenario("example1", y_range=(3, 9))}, "scenario 'example1'"),
         ({"scenarios": cdc.scenario("example1", step=0.1)}, "scenario 'example1'"),
+        ({"scenarios": cdc.scenario("example1", entry=stats.uniform())}, "scenario 'example1'"),
     ],
 )
 def test_other_settings_are_refused_and_the_store_is_untouched(change, message, tmp_path):
@@ -169,43 +169,59 @@ def test_a_later_format_is_refused(tmp_path):
             opener(tmp_path)
 
 
-def digest(source):
-    names = {"__name__": "__main__", "np": np, "stats": stats, "partial": partial, "cdc": cdc}
-    exec(source, names)
-    return fingerprint(as_estimator(names["method"]))
+def test_an_edit_to_a_helper_that_is_imported_inside_a_method_is_noticed(tmp_path, monkeypatch):
+    def method(sample):
+        import study_helper
+
+        return stats.norm(6, study_helper.spread(sample.n))
+
+    def run_with(spread):
+        monkeypatch.setitem(sys.modules, "study_helper", SimpleNamespace(spread=spread))
+        return run({"a": method}, 2, [20, 30], store=tmp_path)
+
+    xr.testing.assert_identical(run_with(lambda n: 1), run_with(lambda n: n / n))
+    with pytest.raises(ValueError, match="Refitted on 'example1' at n = 30, its ise is"):
+        run_with(lambda n: 1 if n == 20 else 2)
 
 
-@pytest.mark.parametrize(
-    ("template", "one", "other"),
-    [
-        ("method = lambda s: stats.norm(s.y.mean() {} 1)", "+", "-"),
-        ("h = {}\nmethod = lambda s: lambda y: stats.norm.pdf(y, 0, h)", 1, 2),
-        ("config = dict(h={})\nmethod = lambda s: stats.norm(0, config['h'])", 1, 2),
-        ("def helper(): return {}\ndef method(s): return stats.norm(helper())", 1, 2),
-        ("def method(s, h={}): return stats.norm(0, h)", 1, 2),
-        ("method = partial(lambda s, h: stats.norm(0, h), h={})", 1, 2),
-        ("w = np.ones(5000); w[2500] = {}\nmethod = lambda s: stats.norm(w.sum())", 1, 2),
-        ("law = stats.norm({})\nmethod = lambda s: law", 1, 2),
-        ("class method:\n h = {}\n def fit(self, s): return stats.norm(0, self.h)", 1, 2),
-        ("class M:\n def fit(self, s): pass\nmethod = M(); method.h = {}", 1, 2),
-        ("method = cdc.estimator({!r})", "eta2", "eta2_hazard"),
-        ("method = cdc.estimator('eta2', bandwidth={})", 0.1, 0.2),
-    ],
-)
-def test_a_fingerprint_follows_code_and_settings(template, one, other):
-    assert digest(template.format(one)) == digest("# moved\n\n" + template.format(one))
-    assert digest(template.format(one)) != digest(template.format(other))
+def test_a_changed_method_is_noticed_at_a_new_size_and_the_upgrades_are_named(tmp_path):
+    run({"a": counted([])}, store=tmp_path)
+    (path,) = tmp_path.rglob("model.json")
+    record = json.loads(path.read_text())
+    assert record["versions"]["numpy"] == np.__version__
+    path.write_text(json.dumps(record | {"versions": record["versions"] | {"numpy": "1.0"}}))
+    run({"a": counted([])}, store=tmp_path)
+    with pytest.raises(ValueError, match=f"Changed since: numpy from 1.0 to {np.__version__}"):
+        run({"a": counted([], 2)}, n=30, store=tmp_path)
 
 
-@pytest.mark.parametrize(
-    "template",
-    [
-        "n = {}\nmethod = lambda s: stats.norm(s.n)",
-        "cache = dict(a={})\ndef method(s): cache[s.n] = 1",
-        "calls = {}\ndef method(s):\n global calls\n calls += 1",
-        "class method:\n calls = {}\n def fit(self, s): type(self).calls += 1",
-        "np.random.seed({})\nlaw = stats.norm()\nmethod = lambda s: law",
-    ],
-)
-def test_a_fingerprint_ignores_what_is_not_a_setting(template):
-    assert digest(template.format(1)) == digest(template.format(2))
+def test_a_method_that_no_longer_fails_is_noticed(tmp_path):
+    def fragile(sample):
+        return stats.norm(6, 1 / int(sample.x[0] < 0.5))
+
+    assert 0 < run({"a": fragile}, 8, store=tmp_path)["failed"].sum() < 8
+    with pytest.raises(ValueError, match="'no error' where the store has 'ZeroDivisionError"):
+        run({"a": lambda sample: stats.norm(6)}, 8, store=tmp_path)
+
+
+def test_another_setting_of_a_built_in_model_is_refused_even_if_one_refit_agrees(tmp_path):
+    one, other = (cdc.AdaptiveProjection.published(constant=c) for c in (0.5, 0.5001))
+    xr.testing.assert_equal(run({"a": one}, 1, store=tmp_path), run({"a": other}, 1))
+    with pytest.raises(ValueError, match=r"It was .*constant=0.5,"):
+        run({"a": other}, store=tmp_path)
+
+
+def test_errors_that_release_0_1_measured_past_the_horizon_are_not_mixed_with_new_ones(tmp_path):
+    def study():
+        scenario = cdc.Scenario("mine", stats.expon(), censoring_rate=0.3, y_range=(0, 2))
+        return run({"a": lambda _: stats.expon(scale=2)}, 12, 30, scenario, store=tmp_path, grid=9)
+
+    runs = study().squeeze()
+    assert runs["beyond_horizon"][0] == 0 < runs["beyond_horizon"].max()
+    (path,) = tmp_path.rglob("*.npz")
+    with np.load(path) as file:
+        arrays = {name: file[name] for name in file if name != "terms"}
+    arrays[f"column{arrays['names'].tolist().index('ise')}"][:] = runs["ise"][0]
+    np.savez(path, **arrays)
+    with pytest.raises(ValueError, match="its ise is"):
+        study()
