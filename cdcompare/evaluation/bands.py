@@ -13,8 +13,14 @@ _BANDS = 3
 def covariate_bands(name: str, values: Floats, levels: Sequence[Any] | None) -> dict[str, Bools]:
     """The rows of each category, or of each third of a numeric covariate, by a printable label.
 
-    `values` are encoded. Equal values stay together, so there may be fewer than three bands.
+    `values` are encoded. Equal values stay together, so there may be fewer than three bands. Gaps
+    are a band of their own.
     """
+    if (gaps := np.isnan(values)).any():
+        known = covariate_bands(name, values[~gaps], levels) if not gaps.all() else {}
+        position = np.cumsum(~gaps) - 1
+        bands = {label: rows[position] & ~gaps for label, rows in known.items()}
+        return bands | {f"{name} missing": gaps}
     if levels is not None:
         bands = {f"{name} = {level}": values == code for code, level in enumerate(levels)}
         return {label: rows for label, rows in bands.items() if rows.any()}

@@ -1,5 +1,6 @@
 """Several methods' estimates on one labelled grid."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,13 +11,14 @@ from cdcompare.distribution import FittedDistribution
 from cdcompare.distribution.base import check_level
 from cdcompare.distribution.bootstrap import refuse_oversized_bootstrap
 from cdcompare.evaluation import grids
-from cdcompare.evaluation.fitting import default_models, fit_models, require_sample
-from cdcompare.evaluation.metadata import describe_sample, stamp, storable_name
+from cdcompare.evaluation.fitting import can_draw, default_models, fit_models, require_sample
+from cdcompare.evaluation.metadata import describe_sample, stamp, storable_labels, storable_name
 from cdcompare.evaluation.models import Models, label_models
 from cdcompare.evaluation.quantities import QUANTITIES
 from cdcompare.numerics.arrays import Floats
 
-_BAND_NAMES = {"lower", "upper", "band_kind", "quantity"}
+_DIMENSIONS = {"x", "y", "model", "quantity", "cause", "point"}
+_BAND_NAMES = {"lower", "upper", "band_kind"}
 
 
 def compare(
@@ -37,7 +39,7 @@ def compare(
         The sample. Without a covariate, the result has no x dimension.
     models
         Names, estimators or fitted distributions, in a list or by label. The default is the
-        package's own methods, less those that cannot use this sample.
+        package's own methods and, for censored data, "cox", less those that cannot use the sample.
     x
         Values of the covariate; by default, its bulk or its categories. With several covariates,
         values of the first, the name of one to vary, or profiles as a table or a mapping.
@@ -55,12 +57,13 @@ def compare(
     -------
     xarray.Dataset
         `density`, `survival` and `hazard` on (x, y, model), the mass outside, and the facts.
+        Competing causes add `incidence` on (cause, x, y, model), and heaps add `point_mass`.
     """
     require_sample(data)
     design, responses = grids.covariate_grid(data, x), grids.response_grid(data, y)
     points = len(design) * responses.size
     labelled = label_models(default_models(data) if models is None else models)
-    grids.refuse_oversized_grid(points * len(labelled))
+    grids.refuse_oversized_grid(points * len(labelled) * max(len(data.causes), 1))
     if level is not None:
         check_level(level)
         if replicates:
@@ -68,21 +71,30 @@ def compare(
     fits = fit_models(data, None if models is None else labelled)
 
     grid = responses[None, :], data.decode(design[:, None])
-    parts = [_estimates(fit, *grid) for fit in fits.values()]
+    parts = [_estimates(fit, *grid, data.causes) for fit in fits.values()]
+    masses = [fit.point_masses(grid[1]) for fit in fits.values()]
+    if heaps := sorted(set().union(*masses)):
+        for part, own in zip(parts, masses, strict=True):
+            chances = [np.ravel(own.get(value, np.zeros(len(design)))) for value in heaps]
+            part["point_mass"] = ("point", "x"), chances
     if level is not None:
         for part, fit in zip(parts, fits.values(), strict=True):
             part |= _bands(fit, *grid, level, replicates, seed)
+            if data.causes:
+                part |= _incidence_bands(fit, *grid, data.causes, level, replicates, seed)
     variables = {
         name: xr.Variable((*dims, "model"), np.stack([p[name][1] for p in parts], axis=-1))
         for name, (dims, _) in parts[0].items()
     }
-    taken = {*variables, *_BAND_NAMES, "x", "y", "model"}
+    taken = {*variables, *_BAND_NAMES, *_DIMENSIONS}
     variables |= _fact_variables(list(fits.values()), taken)
     coordinates = {
         **grids.covariate_coordinates(data, design, taken | set(variables)),
         "y": ("y", responses, {"long_name": data.y_name}),
         "model": list(fits),
         **({} if level is None else {"quantity": list(QUANTITIES)}),
+        **({"cause": storable_labels(data.causes)} if data.causes else {}),
+        **({"point": heaps} if heaps else {}),
     }
     result = xr.Dataset(variables, coordinates)
     return stamp(
@@ -102,13 +114,19 @@ def model_facts(result: xr.Dataset, model: str) -> dict[str, float | str]:
     return {name: value for name, value in values.items() if value == value and value != ""}
 
 
-def _estimates(fit: FittedDistribution, y: Floats, x: Any) -> dict[str, tuple[Any, Any]]:
+def _estimates(
+    fit: FittedDistribution, y: Floats, x: Any, causes: Sequence[Any]
+) -> dict[str, tuple[Any, Any]]:
+    incidence = [fit.incidence(y, x, cause) for cause in causes]
     return {
         **{name: (("x", "y"), getattr(fit, method)(y, x)) for name, method in QUANTITIES.items()},
+        **({"incidence": (("cause", "x", "y"), incidence)} if causes else {}),
         "mass_below": (("x",), np.ravel(fit.mass_below(x))),
         "mass_beyond": (("x",), np.ravel(fit.mass_beyond(x))),
         "start": ((), float(fit.start)),
         "horizon": ((), float(fit.horizon)),
+        "start_at": (("x",), np.ravel(fit.start_at(x))),
+        "horizon_at": (("x",), np.ravel(fit.horizon_at(x))),
     }
 
 
@@ -126,6 +144,24 @@ def _bands(
         "upper": (("quantity", "x", "y"), upper),
         "band_kind": (("quantity",), [kinds[q] if q in bands else "none" for q in kinds]),
     }
+
+
+def _incidence_bands(
+    fit: FittedDistribution,
+    y: Floats,
+    x: Any,
+    causes: Sequence[Any],
+    level: float,
+    replicates: int,
+    seed: int,
+) -> dict[str, tuple[Any, Any]]:
+    ends = np.full((len(causes), 2, np.size(fit.mass_below(x)), y.size), np.nan)
+    for j, cause in enumerate(causes if can_draw(fit, replicates) else ()):
+        ends[j] = fit.interval(
+            "incidence", y, x, level, cause=cause, replicates=replicates, seed=seed
+        )
+    dims = "cause", "x", "y"
+    return {"incidence_lower": (dims, ends[:, 0]), "incidence_upper": (dims, ends[:, 1])}
 
 
 def _fact_variables(fits: list[FittedDistribution], taken: set[str]) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from cdcompare.data.sample import Sample
+from cdcompare.data.schema import Schema
 from cdcompare.distribution import FittedDistribution
 from cdcompare.evaluation.models import Models, label_models
 from cdcompare.protocol import UnsupportedSampleError
@@ -11,8 +12,14 @@ DEFAULT_MODELS = ("projection", "spline_hazard", "nadaraya_watson", "eta1", "eta
 
 
 def default_models(data: Sample) -> list[str]:
-    """The package's own methods. With delayed entry, the kernel ones are their hazard forms."""
-    return [*DEFAULT_MODELS, *([] if data.entry is None else ["eta1_hazard", "eta2_hazard"])]
+    """The package's own methods, their hazard forms with delayed entry, and Cox for times."""
+    hazard_forms = [] if data.entry is None else ["eta1_hazard", "eta2_hazard"]
+    return [*DEFAULT_MODELS, *hazard_forms, *(["cox"] if is_timed(data) else [])]
+
+
+def is_timed(data: Sample) -> bool:
+    """Whether the response is known to be a time to an event."""
+    return data.censored or data.entry is not None or bool(data.causes)
 
 
 def fit_models(data: Sample, models: Models = None) -> dict[str, FittedDistribution]:
@@ -23,7 +30,7 @@ def fit_models(data: Sample, models: Models = None) -> dict[str, FittedDistribut
     fits = {}
     for label, model in label_models(default_models(data) if models is None else models).items():
         if isinstance(model, FittedDistribution):
-            _refuse_other_covariate(label, model.data, data)
+            _refuse_other_covariate(label, model.schema, data)
         try:
             fits[label] = model if isinstance(model, FittedDistribution) else model.fit(data)
         except Exception as error:
@@ -34,6 +41,11 @@ def fit_models(data: Sample, models: Models = None) -> dict[str, FittedDistribut
     return fits
 
 
+def can_draw(fit: FittedDistribution, replicates: int) -> bool:
+    """Whether a fit has draws, if it may be refitted `replicates` times."""
+    return fit.has_posterior or (replicates > 0 and fit.estimator is not None)
+
+
 def require_sample(data: Any) -> None:
     if not isinstance(data, Sample):
         raise ValueError(
@@ -42,7 +54,7 @@ def require_sample(data: Any) -> None:
         )
 
 
-def _refuse_other_covariate(label: str, fitted: Sample, data: Sample) -> None:
+def _refuse_other_covariate(label: str, fitted: Schema, data: Sample) -> None:
     """A lone covariate is passed without its name, so a fit would take it for its own."""
     names = [covariate.name for covariate in (*fitted.covariates, *data.covariates)]
     if len(fitted.covariates) == len(data.covariates) == 1 and len({*names} - {"x"}) > 1:

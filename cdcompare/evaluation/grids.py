@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from cdcompare.data.columns import read_column
+from cdcompare.data.columns import paired_by_label, read_column
 from cdcompare.data.covariates import Covariate
 from cdcompare.data.sample import Sample
 from cdcompare.data.schema import covariate_position, query_table, split_query
-from cdcompare.evaluation.metadata import storable_name
+from cdcompare.evaluation.metadata import storable_labels, storable_name
 from cdcompare.numerics.arrays import Floats
 from cdcompare.plumbing.limits import MAX_GRID_CELLS, refuse_above
 
@@ -22,7 +22,7 @@ _FEW_VALUES = 12
 def response_grid(sample: Sample, y: Any = None) -> Floats:
     """The given values of y, checked, or else an even grid over the bulk of the response."""
     if y is not None:
-        return _finite_values(y, "y")
+        return finite_values(sample, y, "y")
     low, high = _central_range(sample.y[sample.event], sample.y, *sample.bulk)
     if low == high:
         raise ValueError(f"{sample.y_name!r} is constant, so it has no density to estimate.")
@@ -58,7 +58,8 @@ def covariate_grid(sample: Sample, x: Any = None) -> Floats:
         j = 0 if x is None else covariate_position(sample.covariates, x)
         return _profiles(sample, {j: _sweep(sample.covariates[j], sample.design[:, j])})
     given = _given_values(sample.covariates, x)
-    return _profiles(sample, {j: _encode(sample.covariates[j], v) for j, v in given.items()})
+    columns = zip(given, paired_by_label(list(given.values())), strict=True)
+    return _profiles(sample, {j: _encode(sample.covariates[j], v) for j, v in columns})
 
 
 def _given_values(covariates: Sequence[Covariate], x: Any) -> dict[int, Any]:
@@ -95,9 +96,8 @@ def refuse_oversized_grid(cells: int) -> None:
 
 
 def _coordinate(covariate: Covariate, codes: Floats) -> Any:
-    values = covariate.decode(codes)
     attrs = {"long_name": covariate.name, "categorical": int(covariate.levels is not None)}
-    return xr.Variable("x", values if values.dtype.kind in "biuf" else values.astype(str), attrs)
+    return xr.Variable("x", storable_labels(covariate.decode(codes)), attrs)
 
 
 def _as_column(values: Any, name: str) -> Any:
@@ -108,17 +108,17 @@ def _as_column(values: Any, name: str) -> Any:
     return values if np.ndim(values) == 1 else np.atleast_1d(np.squeeze(values))
 
 
-def _finite_values(values: Any, name: str) -> Floats:
-    column = read_column(_as_column(values, name), name, name)
+def finite_values(sample: Sample, values: Any, name: str) -> Floats:
+    """One or several values of the response, checked. Durations become days."""
+    column = read_column(sample.schema.encode_times(_as_column(values, name)), name, name)
     if column.missing.any():
         raise ValueError(f"The grid for {name} has a missing value (NaN). Give finite values.")
     return column.numbers()
 
 
 def _encode(covariate: Covariate, values: Any) -> Floats:
-    if covariate.levels is None:
-        return _finite_values(values, covariate.name)
-    return covariate.encode(_as_column(values, covariate.name)).ravel()
+    codes = covariate.encode(_as_column(values, covariate.name))
+    return read_column(codes, covariate.name, covariate.name).numbers()
 
 
 def _profiles(sample: Sample, given: dict[int, Floats]) -> Floats:
@@ -129,18 +129,15 @@ def _profiles(sample: Sample, given: dict[int, Floats]) -> Floats:
             f"The columns of x differ in length: {sorted(lengths)}. "
             "Give each covariate one value, or one for each profile."
         )
-    design = np.empty((max(lengths, default=1), len(sample.covariates)))
-    for j, (covariate, observed) in enumerate(zip(sample.covariates, sample.design.T, strict=True)):
-        if j in given:
-            design[:, j] = given[j]
-        elif covariate.levels is None:
-            design[:, j] = np.quantile(observed, 0.5, method="lower")
-        else:
-            design[:, j] = np.bincount(observed.astype(int)).argmax()
+    typical = [covariate.typical for covariate in sample.covariates]
+    design = np.tile(typical, (max(lengths, default=1), 1))
+    for j, values in given.items():
+        design[:, j] = values
     return design
 
 
 def _sweep(covariate: Covariate, observed: Floats) -> Floats:
+    observed = observed[~np.isnan(observed)]
     distinct = np.unique(observed[(observed >= covariate.low) & (observed <= covariate.high)])
     if covariate.levels is not None or distinct.size <= _FEW_VALUES:
         return distinct

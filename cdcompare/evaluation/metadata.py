@@ -57,6 +57,17 @@ def read_settings(result: xr.Dataset) -> dict[str, Any]:
 
 def describe_sample(sample: Sample) -> dict[str, Any]:
     """What a reader of a result needs to know about its sample, without any of the rows."""
+    outcome, names = sample.outcome, sample.schema.names
+    gaps, outliers = np.isnan(sample.design).sum(axis=0), sample.outlying.sum(axis=0)
+    if_any = {
+        "causes": sample.causes,
+        "bracketed": int(outcome.bracketed.sum()),
+        "rounding": sample.rounding and {"direction": sample.rounding, "step": sample.step},
+        "weighted": outcome.weights is not None,
+        "clusters": outcome.cluster is not None and np.unique(outcome.cluster).size,
+        "gaps": {name: count for name, count in zip(names, gaps, strict=True) if count},
+        "outliers": {name: count for name, count in zip(names, outliers, strict=True) if count},
+    }
     return {
         "n": sample.n,
         "events": sample.event.sum(),
@@ -66,7 +77,15 @@ def describe_sample(sample: Sample) -> dict[str, Any]:
         "censored_codes": sample.censored_codes,
         "delayed_entry": sample.entry is not None,
         "horizon": sample.horizon,
-    }
+    } | {name: value for name, value in if_any.items() if value}
+
+
+def storable_labels(labels: Any) -> Any:
+    """Categories or status codes as netCDF can hold them: numbers if all are, and else text."""
+    values = np.asarray(labels)
+    if values.dtype.kind in "biuf":
+        return values
+    return np.array(["missing" if label is None else str(label) for label in labels])
 
 
 def storable_name(name: str, taken: Collection[Any]) -> str:

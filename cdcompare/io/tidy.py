@@ -26,16 +26,20 @@ def as_text(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def tidy_table(result: xr.Dataset) -> pd.DataFrame:
-    """A `compare` result with a row for each model, x and y, under the user's column names."""
+    """A `compare` result with a row for each model, cause, x and y, under the user's names."""
     check_format(result, "compare", QUANTITIES)
     values = result[list(QUANTITIES)]
     if "lower" in result:
         for name in QUANTITIES:
             for end in ("lower", "upper"):
                 values[f"{name}_{end}"] = result[end].sel(quantity=name, drop=True)
-    dims = [dim for dim in ("model", "x", "y") if dim in values.dims]
-    covariates = [name for name in values.coords if name not in ("model", "x", "y")]
-    keys = ["model", *(covariates or {"x"} & {*values.coords}), "y"]
+    for name in ("incidence", "incidence_lower", "incidence_upper"):
+        if name in result:
+            values[name] = result[name]
+    causes = ["cause"] if "incidence" in values else []
+    dims = [dim for dim in ("model", "cause", "x", "y") if dim in values.dims]
+    covariates = [name for name in values.coords if name not in ("model", *causes, "x", "y")]
+    keys = ["model", *causes, *(covariates or {"x"} & {*values.coords}), "y"]
     table = values.to_dataframe(dims).reset_index()[[*keys, *values.data_vars]]
     headers = {name: name for name in ("model", *values.data_vars)}
     for key in keys[1:]:

@@ -28,7 +28,8 @@ _looks: dict[str, tuple[str, Any]] = {
     "truth": (INK, "-"),
 }
 _BUILT_IN = len(_looks)
-_SPARE_COLOURS = ("#882255", "#44AA99", "#332288", "#999933", "#AA4499", "#117733", "#88CCEE")
+# None of these is a built-in model's.
+_SPARE_COLOURS = ("#8C510A", "#E7298A", "#708090", "#7FBC41", "#9970DB", "#00CED1", "#D7191C")
 _SPARE_DASHES = ("-", (0, (2, 1)), (0, (7, 2)), (0, (4, 1, 1, 1, 1, 1)))
 
 

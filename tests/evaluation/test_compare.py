@@ -38,6 +38,51 @@ def test_each_value_sits_at_its_own_labels():
     assert_allclose(result["hazard"].sel(model="flat"), COHORT.event.sum() / COHORT.y.sum())
 
 
+def test_competing_causes_get_a_dimension_and_rows_of_the_csv(tmp_path):
+    status = np.where(COHORT.event, np.where(np.arange(300) % 3, "relapse", "death"), "alive")
+    data = cdc.Sample(
+        x=COHORT.x, y=COHORT.y, event=status, event_value="relapse", competing="death"
+    )
+    result = cdc.compare(data, {"flat": Exponential}, x=0.5, y=[1, 2], level=0.9, replicates=20)
+    assert result["incidence"].dims == ("cause", "x", "y", "model")
+    rates = np.array([[np.sum(status == code)] for code in ("relapse", "death")]) / data.y.sum()
+    exact = rates / rates.sum() * -np.expm1(-rates.sum() * np.array([1, 2]))
+    assert_allclose(result["incidence"].sel(cause=["relapse", "death"]).squeeze(), exact)
+    assert (result["incidence_lower"] < result["incidence"]).all()
+    assert (result["incidence"] < result["incidence_upper"]).all()
+    cdc.write_csv(result, tmp_path / "a.csv")
+    table = pd.read_csv(tmp_path / "a.csv").set_index(["cause", "y"])
+    assert table.loc[("death", 2), "incidence"] == pytest.approx(exact[1, 1])
+
+
+def test_point_masses_are_listed_for_the_models_that_have_them():
+    data = cdc.Sample(y=np.where(np.arange(300) % 3, COHORT.y, 0))
+    result = cdc.compare(data, {"spline": "spline_hazard", "smooth": KnownLaw(data, law)})
+    assert_allclose(result["point_mass"].sel(point=0), [1 / 3, 0], atol=0.01)
+
+
+def test_a_group_with_short_follow_up_has_its_own_horizon():
+    short = COHORT.x < 0.5
+    end = np.where(short, 0.5, np.inf)
+    data = cdc.Sample(
+        x=short * 1, y=np.minimum(COHORT.y, end), event=COHORT.event & (COHORT.y < end)
+    )
+    result = cdc.compare(data, Exponential, y=1).squeeze()
+    assert result["horizon_at"].values.tolist() == [result["horizon"], 0.5]
+    assert result["survival"].isnull().values.tolist() == [False, True]
+
+
+def test_gaps_are_counted_left_out_of_the_grid_and_can_be_asked_about():
+    x = pd.DataFrame(SEVERAL.x).mask(np.arange(900).reshape(300, 3) % 10 == 0)
+    data = cdc.Sample(x=x, y=SEVERAL.y, event=SEVERAL.event)
+    result = cdc.compare(data, Exponential)
+    assert read_settings(result)["sample"]["gaps"] == {"dose": 30, "age": 30, "arm": 30}
+    assert result["dose"].notnull().all()
+    asked = cdc.compare(data, Exponential, x={"age": [np.nan, 60], "arm": ["a", None]})
+    assert asked["arm"].values.tolist() == ["a", "missing"]
+    assert asked["survival"].notnull().all()
+
+
 def test_without_a_covariate_there_is_no_x():
     result = cdc.compare(cdc.Sample(y=COHORT.y), Exponential, level=0.9, replicates=20)
     assert result["density"].dims == ("y", "model")
@@ -187,7 +232,7 @@ def test_a_bad_request_is_refused_before_any_fit(data, options, message):
 def test_defaults_that_cannot_use_the_sample_are_listed_and_named_ones_refuse():
     sample = example_sample(entry=True)
     result = cdc.compare(sample)
-    assert result["model"].values.tolist() == ["spline_hazard", "eta1_hazard", "eta2_hazard"]
+    assert result["model"].values.tolist() == ["spline_hazard", "eta1_hazard", "eta2_hazard", "cox"]
     assert "projection" in read_settings(result)["skipped"]
     with pytest.raises(ValueError, match="delayed entry"):
         cdc.compare(sample, ["projection"])

@@ -68,12 +68,12 @@ def test_nothing_is_lost_in_opening_and_saving_again(tmp_path, kind):
 
 @pytest.mark.parametrize("kind", MADE_BY)
 def test_this_release_writes_the_stored_layout(kind):
-    """A change here needs a new format version, and code that reads this one."""
+    """Results may gain variables and settings. Any other change needs a new format version."""
     old, new = stored(kind), MADE_BY[kind]()
-    assert layout(new) == layout(old)
+    assert {name: layout(new).get(name) for name in old.variables} == layout(old)
     assert new.attrs.keys() == old.attrs.keys()
     assert (new.attrs["format_version"], new.attrs["kind"]) == (1, old.attrs["kind"])
-    assert read_settings(new) == read_settings(old)
+    assert {key: read_settings(new).get(key) for key in read_settings(old)} == read_settings(old)
 
 
 def test_stored_estimates_keep_their_values_names_and_facts(tmp_path):

@@ -71,7 +71,7 @@ def test_format_1_is_pinned():
     grid, band = ("x", "y", "model"), ("quantity", "x", "y", "model")
     assert {name: variable.dims for name, variable in result.variables.items()} == {
         **dict.fromkeys(["density", "survival", "hazard"], grid),
-        **dict.fromkeys(["mass_below", "mass_beyond"], ("x", "model")),
+        **dict.fromkeys(["mass_below", "mass_beyond", "start_at", "horizon_at"], ("x", "model")),
         **dict.fromkeys(["start", "horizon", "rate", "family", "model"], ("model",)),
         **dict.fromkeys(["x", "dose", "age", "arm"], ("x",)),
         **{"lower": band, "upper": band, "band_kind": ("quantity", "model")},

@@ -154,6 +154,8 @@ def test_a_model_keeps_its_colour_whatever_its_company(result):
         tuple(model_style(name).values()) for name in [*cdc.estimator_names(), "cut", "normal"]
     ]
     assert len(set(looks)) == len(looks)
+    built_in = {model_style(name)["color"] for name in cdc.estimator_names()}
+    assert not built_in & {model_style(f"mine {j}")["color"] for j in range(20)}
 
 
 @pytest.mark.parametrize("plot", ["slices", "heatmap", "surface", "regions", "quantiles"])

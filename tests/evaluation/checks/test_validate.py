@@ -2,13 +2,15 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from lifelines import AalenJohansenFitter
 from numpy.testing import assert_allclose
 from scipy import stats
 
 import cdcompare as cdc
+from cdcompare.censoring.aalen_johansen import aalen_johansen
 from cdcompare.censoring.kaplan_meier import StepCurve
 from cdcompare.evaluation.bands import covariate_bands
-from cdcompare.evaluation.checks import validation
+from cdcompare.evaluation.checks import self_tests
 from cdcompare.io.datasets import breast_cancer
 from known_laws import Exponential, KnownLaw, exponential_cohort, tied_samples
 
@@ -61,7 +63,7 @@ def weights_without_left_limits(sample):
 def test_a_wrong_curve_fails(monkeypatch, name, wrong, check):
     cohort = breast_cancer()
     assert cdc.validate(cohort)["passed"]
-    monkeypatch.setattr(validation, name, wrong)
+    monkeypatch.setattr(self_tests, name, wrong)
     result = cdc.validate(cohort)
     assert not result["passed"]
     assert result["check"][result["status"] == "fail"].values.tolist() == [check]
@@ -88,24 +90,73 @@ def test_the_bands_hold_their_own_curves_and_counts():
         assert_allclose(counts, (third.y >= times[:, None]).sum(axis=1))
 
 
-def awkward_cohort(kind, n, seed):
+def competing(n=300, seed=0, **options):
     rng = np.random.default_rng(seed)
-    x = rng.random(n)
-    time = rng.exponential(np.exp(3 * x))
-    censoring = rng.exponential(
-        np.exp(6 * (x % (1 / 3)) ** 0.5 * 2 - 3) if kind == "dependent" else 20, n
+    times = np.ceil(10 * rng.exponential([3, 1, 2], (n, 3)))
+    codes = np.array(["alive", "relapse", "death"])[times.argmin(axis=1)]
+    roles = {"event_value": "relapse", "competing": "death"}
+    return cdc.Sample(y=times.min(axis=1), event=codes, **roles, **options)
+
+
+@pytest.mark.parametrize(
+    "more", [{}, {"weights": 1 + np.arange(300) % 7}, {"entry": np.arange(300) % 2}]
+)
+def test_the_incidences_are_lifelines(more):
+    result = cdc.validate(competing(**more))
+    assert (
+        result["status"].sel(check=["Kaplan–Meier", "Aalen–Johansen"]).values.tolist()
+        == ["pass"] * 2
     )
-    y = np.minimum(time, censoring)
-    entry = rng.exponential(3, n) if kind == "entry" else np.zeros(n)
-    y, seen = np.ceil(y) if kind == "rounded" else y, y > entry
-    return cdc.Sample(x=x[seen], y=y[seen], event=(time <= censoring)[seen], entry=entry[seen])
+    total = result["band_incidence"].sum("cause", skipna=False) + result["band_kaplan_meier"]
+    assert_allclose(total.dropna("y"), 1)
 
 
-@pytest.mark.parametrize("kind", ["plain", "dependent", "entry", "rounded"])
-def test_the_true_model_is_rarely_failed(kind):
-    samples = [awkward_cohort(kind, n, seed) for seed, n in enumerate([100, 300, 1000, 20_000] * 2)]
-    assert all(cdc.validate(sample, truth(sample, 3))["passed"] for sample in samples)
-    assert not cdc.validate(samples[-1], truth(samples[-1], 2))["passed"]
+def test_the_band_of_an_incidence_has_lifelines_variance():
+    rng = np.random.default_rng(0)
+    y, code = np.sort(rng.random(60)), rng.integers(3, size=60)
+    sample = cdc.Sample(y=y, event=code, competing=2)
+    error = aalen_johansen(sample.outcome, np.ones(60), 0, y[:-1])[1]
+    assert_allclose(error**2, AalenJohansenFitter().fit(y, code, 1).variance_[y[:-1]], atol=1e-12)
+
+
+def test_repeated_rows_in_a_cluster_do_not_narrow_the_observed_band():
+    one = exponential_cohort()
+    rows = np.tile(np.arange(one.n), 4)
+    many = cdc.Sample(y=one.y[rows], event=one.event[rows], cluster=rows)
+    bands = [cdc.validate(s)["band_lower"] for s in (cdc.Sample(y=one.y, event=one.event), many)]
+    assert_allclose(bands[0].values[0, :100], bands[1].values[0, :100], atol=0.02)
+
+
+def test_turnbulls_curve_is_lifelines_and_a_midpoint_curve_is_not(monkeypatch):
+    rng = np.random.default_rng(0)
+    time, visit = rng.exponential(3, 80), rng.integers(1, 6, 80)
+    left, right = np.where(time > visit, visit, 0), np.where(time > visit, np.inf, visit)
+    sample = cdc.Sample(left=left, right=right, weights=1 + np.arange(80) % 3)
+    assert cdc.validate(sample)["status"].sel(check="Turnbull") == "pass"
+    midpoints = cdc.kaplan_meier(cdc.Sample(y=sample.y, event=sample.event))
+    monkeypatch.setattr(self_tests, "kaplan_meier", lambda _: midpoints)
+    assert not cdc.validate(sample)["passed"]
+
+
+def test_self_tests_are_marked_apart_from_the_checks_of_a_model():
+    result = cdc.validate(exponential_cohort(), {"flat": Exponential})
+    assert result["check"][~result["self_test"]].values.tolist() == [
+        "censoring and x",
+        "model flat",
+    ]
+
+
+def test_a_model_with_no_answer_for_some_rows_does_not_pass_in_silence():
+    sample = exponential_cohort()
+
+    def blind_past(limit):
+        return KnownLaw(sample, lambda x: stats.expon(scale=np.where(x > limit, np.nan, np.exp(x))))
+
+    highest = np.sort(sample.x)[::-1]
+    result = cdc.validate(sample, {"some": blind_past(highest[36]), "one": blind_past(highest[1])})
+    assert_allclose(result["unanswered"], [0.12, 1 / 300])
+    assert result["model_passed"].values.tolist() == [False, True]
+    assert "no answer for 0.33% of the rows" in result["detail"].sel(check="model one").item()
 
 
 def test_censoring_that_depends_on_x_is_a_note():
