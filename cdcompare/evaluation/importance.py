@@ -11,6 +11,7 @@ from cdcompare.data.sample import Sample
 from cdcompare.evaluation.fitting import require_sample
 from cdcompare.evaluation.metadata import describe_sample, stamp
 from cdcompare.evaluation.models import Models
+from cdcompare.evaluation.record import Record
 from cdcompare.evaluation.scoring.cross_validation import (
     Progress,
     fit_to_all_rows,
@@ -20,7 +21,6 @@ from cdcompare.evaluation.scoring.cross_validation import (
 from cdcompare.evaluation.scoring.errors import RowDesign
 from cdcompare.evaluation.scoring.folds import Folds
 from cdcompare.evaluation.scoring.forecast import Forecast
-from cdcompare.evaluation.scoring.outcomes import Record
 from cdcompare.evaluation.scoring.rule import ScoringRule
 from cdcompare.evaluation.scoring.sheet import log_scores
 from cdcompare.numerics.arrays import Floats

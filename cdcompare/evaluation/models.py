@@ -1,15 +1,19 @@
 """Turn what users pass as `models` into labelled estimators."""
 
+import inspect
 from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import dataclass, fields, is_dataclass
 from functools import partial
+from importlib import import_module
 from typing import Any, TypeAlias
 
 from cdcompare.composite.method import Method
 from cdcompare.data.columns import as_list
 from cdcompare.data.sample import Sample
 from cdcompare.distribution import FittedDistribution
+from cdcompare.evaluation.adapters.adapter import HOW_TO_ADAPT, Adapter
+from cdcompare.evaluation.adapters.libraries import recipe_for
 from cdcompare.evaluation.registry import estimator
 from cdcompare.evaluation.user_fits import accepts, as_fitted
 from cdcompare.protocol import Capabilities, Estimator
@@ -62,12 +66,24 @@ def as_estimator(model: Any) -> Estimator:
         model = model()
     if isinstance(model, Estimator) and type(model).__module__.partition(".")[0] in OWN_PACKAGES:
         return model
+    if type(model).__module__.partition(".")[0] in ("bambi", "pymc"):
+        sampled: Estimator = import_module("cdcompare").PyMCModel(model)
+        return sampled
+    if recipe_for(model) is not None:
+        return Adapter(model)
+    if hasattr(model, "fit") and (not accepts(model.fit, 1) or _fits_arrays(model)):
+        raise ValueError(f"{_label(model)} does not fit a Sample. {HOW_TO_ADAPT}")
     if callable(fit := getattr(model, "fit", model)) and accepts(fit, 1):
         return UserMethod(model)
     raise ValueError(
         f"{model!r} is not a model. Give a registered name, a function of one sample, "
         "or an object with a fit(sample) method."
     )
+
+
+def _fits_arrays(model: Any) -> bool:
+    """Whether `fit` takes another library's data, although one argument would do for it."""
+    return next(iter(inspect.signature(model.fit).parameters), "") in ("X", "df", "durations")
 
 
 def label_models(models: Models) -> dict[str, Estimator | FittedDistribution]:
@@ -102,7 +118,8 @@ def resolve_models(models: Models) -> dict[str, Estimator]:
         if estimator is None:
             raise ValueError(
                 f"The fit {label!r} has no estimator, so it cannot be refitted. "
-                "Give the method that made it."
+                "Give the method that made it. To test the fit on new data, use score; "
+                "for posterior draws, use loo."
             )
         estimators[label] = estimator
     return estimators
@@ -118,7 +135,7 @@ def _own_settings(model: Any) -> str:
     """What tells one setting of a method from another, as it would be typed."""
     model = model.estimator if isinstance(model, FittedDistribution) else model
     settings = model.keywords if isinstance(model, partial) else {}
-    if is_dataclass(model) and not isinstance(model, type | UserMethod):
+    if is_dataclass(model) and not isinstance(model, type | UserMethod | Adapter):
         settings = changed_settings(model)
     return f"({', '.join(f'{k}={v!r}' for k, v in settings.items())})" if settings else ""
 
@@ -128,6 +145,8 @@ def _label(model: Any) -> str:
         return _label(model.estimator)
     if isinstance(model, UserMethod):
         return _label(model.method)
+    if isinstance(model, Adapter):
+        return _label(model.model)
     if isinstance(model, str):
         return str(model)
     named = getattr(model, "func", model)  # functools.partial

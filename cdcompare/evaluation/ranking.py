@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import inspect
+from importlib.metadata import PackageNotFoundError, version
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,6 +18,9 @@ from cdcompare.numerics.arrays import Floats
 
 if TYPE_CHECKING:
     import pandas as pd
+
+# Past these, a sampler's or an approximation's own diagnostic sets `warning`.
+_ALARMS = {"divergences": 0, "r_hat": 1.05, "pareto_k": 0.7}
 
 
 def rank(scores: xr.Dataset) -> pd.DataFrame:
@@ -60,7 +64,21 @@ def rank(scores: xr.Dataset) -> pd.DataFrame:
     best = pointwise[labels.index(table.index[0])]
     table.loc[labels, "dse"] = [_error(own - best, design) for own in pointwise]
     table.loc[labels, "weight"] = _stacking_weights(pointwise / design.weights, design.weights)
+    for name, most in _ALARMS.items():
+        if name in scores and scores[name].notnull().any():
+            table.loc[labels, name] = np.atleast_1d(scores[name])
+            table["warning"] = table["warning"].astype(bool) | (table[name] > most)
+    if _has_old_arviz():
+        table = table.assign(elpd_loo=table["elpd"], p_loo=table["p"], scale="log")
     return table
+
+
+def _has_old_arviz() -> bool:
+    """Whether `arviz.plot_compare` would look for the columns under their earlier names."""
+    try:
+        return version("arviz").startswith("0.")
+    except PackageNotFoundError:
+        return False
 
 
 def _stacking_weights(pointwise: Floats, row_weights: Floats) -> Floats:

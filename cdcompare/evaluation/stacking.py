@@ -6,18 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from cdcompare.data.recording import ROUND_OFF
 from cdcompare.data.sample import Sample
 from cdcompare.distribution import FittedDistribution
-from cdcompare.distribution.regions import Cells
-from cdcompare.distribution.summaries import area_under_survival
 from cdcompare.evaluation.fitting import default_models, fit_models, require_sample
+from cdcompare.evaluation.jumps import JumpingFit
 from cdcompare.evaluation.models import Models, resolve_models
 from cdcompare.evaluation.ranking import rank
+from cdcompare.evaluation.record import Record
 from cdcompare.evaluation.scoring.completion import Completed
 from cdcompare.evaluation.scoring.cross_validation import cross_validate
 from cdcompare.evaluation.scoring.forecast import Forecast
-from cdcompare.evaluation.scoring.outcomes import Record
 from cdcompare.evaluation.user_fits import with_unit_mass
 from cdcompare.numerics.arrays import Floats
 from cdcompare.plumbing.spelling import suggest
@@ -59,10 +57,10 @@ class Stack:
         estimators = resolve_models(default_models(sample)) if models is None else models
         weights = _shares(given, list(estimators))
         fits = fit_models(sample, {label: estimators[label] for label in weights})
-        return _mixture(sample, self, fits, weights)
+        return Mixture(sample, self, fits, weights)
 
 
-class Mixture(FittedDistribution):
+class Mixture(JumpingFit):
     """Σ weight × fit, up to the sample's horizon.
 
     Attributes
@@ -71,6 +69,8 @@ class Mixture(FittedDistribution):
         The fits that have any weight, by label.
     weights
         Their weights, which sum to 1.
+    grid
+        The values at which the cdf steps, if the response is rounded.
     """
 
     _takes_gaps = True
@@ -86,9 +86,15 @@ class Mixture(FittedDistribution):
         horizon = min(data.horizon, max(fit.horizon for fit in fits.values()))
         super().__init__(data, estimator, start=start, horizon=horizon)
         self.fits, self.weights = dict(fits), dict(weights)
+        self._record = Record.of(data, fits.values())
+        self.grid = self._record.grid
+        if self._record.tied:
+            self.start = min(max(start, self._record.floor), float(data.y.min()))
         self._parts = [(weights[label], self._part(fit, data)) for label, fit in fits.items()]
 
     def _part(self, fit: FittedDistribution, data: Sample) -> Completed:
+        if self._record.tied:
+            return Forecast(fit, data, self._record)
         return Completed(with_unit_mass(fit), data)
 
     @property
@@ -123,69 +129,7 @@ class Mixture(FittedDistribution):
     def _refit(self, resample: Sample) -> "Mixture":
         # Repeated rows would sit on both sides of a fold, so the weights are kept.
         fits = {label: fit._refit(resample) for label, fit in self.fits.items()}
-        return _mixture(resample, self.estimator, fits, self.weights)
-
-
-class _RecordedMixture(Mixture):
-    """The mixture for a response with ties. Its cdf steps at the `grid`'s values and the heaps."""
-
-    def __init__(
-        self,
-        data: Sample,
-        estimator: Estimator | None,
-        fits: Mapping[str, FittedDistribution],
-        weights: Mapping[str, float],
-    ) -> None:
-        self._record = Record.of(data, fits.values())
-        self.grid = self._record.grid
-        super().__init__(data, estimator, fits, weights)
-        self.start = min(max(self.start, self._record.floor), float(data.y.min()))
-
-    def _part(self, fit: FittedDistribution, data: Sample) -> Completed:
-        return Forecast(fit, data, self._record)
-
-    def _mass_below(self, x: Floats) -> Floats:
-        before = self._record.cells(np.full((len(x), 1), self.start))[0]
-        return self._cdf(before, x) if np.isfinite(self.start) else super()._mass_below(x)
-
-    def _point_masses(self, x: Floats) -> tuple[Floats, Floats]:
-        heaps = self._record.heaps
-        if not heaps.size:
-            return super()._point_masses(x)
-        before, after = (
-            self._sf(np.tile(end, (len(x), 1)), x) for end in self._record.cells(heaps)
-        )
-        return heaps, before - after
-
-    def _quantile(self, q: Floats, x: Floats) -> Floats:
-        values, record = super()._quantile(q, x), self._record
-        if self.grid is not None:
-            return self.grid.nearest(values)
-        heap = np.append(-np.inf, record.heaps)[record.heaps_up_to(values + record.instant)]
-        return np.where(values < heap + record.instant, heap, values)
-
-    def _knots(self, x: Floats) -> Floats:
-        """Each value, and the point just before it, so that the cdf is linear between knots."""
-        values = np.hstack([super()._knots(x), np.tile(self._record.heaps, (len(x), 1))])
-        width = self._record.instant if self.grid is None else 2 * ROUND_OFF * self.grid.step
-        return self._clip(np.sort(np.hstack([values - width, values])))
-
-    def _mean(self, x: Floats) -> Floats:
-        return area_under_survival(self, x)
-
-    def _cells(self, x: Floats) -> Cells:
-        """The smooth part alone."""
-        knots, left, right, _ = super()._cells(x)
-        return Cells(knots, left, right, (left + right) / 2 * np.diff(knots))
-
-
-def _mixture(
-    data: Sample,
-    estimator: Estimator | None,
-    fits: Mapping[str, FittedDistribution],
-    weights: Mapping[str, float],
-) -> Mixture:
-    return (_RecordedMixture if data.recording.tied else Mixture)(data, estimator, fits, weights)
+        return Mixture(resample, self.estimator, fits, self.weights)
 
 
 def _shares(weights: Any, labels: list[str]) -> dict[str, float]:

@@ -10,6 +10,7 @@ import numpy as np
 
 from cdcompare.data.sample import Sample
 from cdcompare.distribution import Curves, FittedDistribution, TabulatedDistribution
+from cdcompare.evaluation.jumps import JumpingFit
 from cdcompare.numerics.arrays import Floats
 from cdcompare.protocol import Estimator
 
@@ -36,10 +37,23 @@ def with_unit_mass(fit: FittedDistribution) -> FittedDistribution:
     return fit.with_unit_mass() if isinstance(fit, _DensityOnly) else fit
 
 
+def require_unit_mass(mass: Floats, open_ended: bool) -> None:
+    """Refuse densities with these integrals. Past an open end, mass may be missing."""
+    error = np.nan_to_num(np.maximum(mass - 1, 0 if open_ended else 1 - mass))
+    if error.mean() > _MOST_MISPLACED_MASS:
+        raise ValueError(
+            f"The density integrates to {mass[error.argmax()]:.3g} at some x, not to 1. If it "
+            "models a transform of y, multiply it by the Jacobian. Otherwise divide it by its "
+            "integral or, for a law with point masses, give a cdf."
+        )
+
+
 def _formulas(result: Any, conditional: bool) -> dict[str, Callable[[Floats, Any], Any]]:
     """Whichever of pdf, cdf and sf `result` offers, each as a function of (y, x)."""
     if hasattr(result, "pdf"):
         given = {n: getattr(result, n) for n in ("pdf", "cdf", "sf") if hasattr(result, n)}
+    elif hasattr(result, "pmf"):
+        return {n: _FromLaw(result, n) for n in ("pdf", "cdf", "sf")}
     elif not callable(result):
         raise ValueError(
             f"The method returned {type(result).__name__}. Return a function density(y, x), "
@@ -73,18 +87,26 @@ def accepts(function: Callable[..., Any], arguments: int) -> bool:
     return True
 
 
+def ask_law(law: Any, quantity: str, y: Floats) -> Any:
+    """The pdf, cdf or sf of a scipy-like distribution. A discrete one's pdf is its pmf."""
+    if not hasattr(law, "cdf") or not (hasattr(law, "pdf") or hasattr(law, "pmf")):
+        raise ValueError(
+            f"The method's function of x gave {type(law).__name__}, not a distribution. "
+            "If it is a density, write it as density(y, x)."
+        )
+    if quantity == "pdf" and not hasattr(law, "pdf"):
+        return law.pmf(np.round(y))
+    # SciPy's newer classes, such as stats.Normal, call the survival function ccdf.
+    formula = getattr(law, quantity, None) or getattr(law, "ccdf", None)
+    return 1 - law.cdf(y) if formula is None else formula(y)
+
+
 class _FromLaw:
-    def __init__(self, law: Callable[[Any], Any], quantity: str) -> None:
+    def __init__(self, law: Any, quantity: str) -> None:
         self.law, self.quantity = law, quantity
 
     def __call__(self, y: Floats, x: Any) -> Any:
-        if not hasattr(law := self.law(x), "pdf"):
-            raise ValueError(
-                f"The method's function of x gave {type(law).__name__}, not a distribution. "
-                "If it is a density, write it as density(y, x)."
-            )
-        # SciPy's newer classes, such as stats.Normal, call the survival function ccdf.
-        return (getattr(law, self.quantity, None) or law.ccdf)(y)
+        return ask_law(self.law if hasattr(self.law, "cdf") else self.law(x), self.quantity, y)
 
 
 class _XFirst:
@@ -113,6 +135,7 @@ class _UserFit(FittedDistribution):
     ) -> None:
         super().__init__(data, estimator, start=data.lower)
         self._formulas = formulas
+        self._takes_gaps = getattr(getattr(estimator, "capabilities", None), "gaps", False)
         self._facts = dict(facts() if callable(facts) else facts)
 
     def facts(self) -> dict[str, float | str]:
@@ -143,7 +166,7 @@ class _UserFit(FittedDistribution):
         return values.reshape(y.shape)
 
 
-class _DensityAndCdf(_UserFit):
+class _DensityAndCdf(_UserFit, JumpingFit):
     def _cdf(self, y: Floats, x: Floats) -> Floats:
         return self._ask("cdf", y, x) if "cdf" in self._formulas else 1 - self._sf(y, x)
 
@@ -165,14 +188,7 @@ class _DensityOnly(_UserFit, TabulatedDistribution):
             with np.errstate(all="ignore"):
                 spilt = self._mass(self._all_knots[self._all_knots < self.start], x)
             mass = np.where(np.abs(mass + spilt - 1) < np.abs(mass - 1), mass + spilt, mass)
-        # Where follow-up ends early, mass that is missing may lie past it.
-        error = np.nan_to_num(np.maximum(mass - 1, (1 - mass) * np.isinf(data.horizon)))
-        if error.mean() > _MOST_MISPLACED_MASS:
-            raise ValueError(
-                f"Its density integrates to {mass[error.argmax()]:.3g} at some x, not to 1. If it "
-                "models a transform of y, multiply it by the Jacobian. Otherwise divide it by its "
-                "integral or, for a law with point masses, give a cdf too."
-            )
+        require_unit_mass(mass, bool(np.isfinite(data.horizon)))
         rescaled = copy.copy(self)
         rescaled._rescaled, rescaled._latest = True, None
         return rescaled
@@ -188,7 +204,7 @@ class _DensityOnly(_UserFit, TabulatedDistribution):
     def _all_knots(self) -> Floats:
         low, high = self.schema.bulk
         tail = (high - low) * np.geomspace(1 / 256, 50, 96)
-        crowded = np.quantile(self.data.y, np.linspace(0, 1, 65))
+        crowded = np.quantile(self.data.y, np.linspace(0, 1, 257))
         knots = [low - tail, np.linspace(low, high, 257), crowded, high + tail]
         return np.unique(np.concatenate(knots))
 

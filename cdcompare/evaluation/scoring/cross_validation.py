@@ -12,17 +12,21 @@ from cdcompare.distribution import FittedDistribution
 from cdcompare.evaluation.fitting import fit_models, require_sample
 from cdcompare.evaluation.metadata import describe_sample, stamp
 from cdcompare.evaluation.models import Models, label_models, resolve_models
+from cdcompare.evaluation.record import Record
 from cdcompare.evaluation.scoring.folds import Folds
 from cdcompare.evaluation.scoring.forecast import Forecast
-from cdcompare.evaluation.scoring.outcomes import Record
 from cdcompare.evaluation.scoring.rule import ScoringRule
 from cdcompare.evaluation.scoring.sheet import ScoreSheet, log_scores
 from cdcompare.numerics.arrays import Ints
-from cdcompare.protocol import Estimator
+from cdcompare.protocol import Estimator, UnsupportedSampleError
 
 KIND = "cross_validate"
 
 Progress = Callable[[int, int], object]
+
+
+class _FoldRefusedError(UnsupportedSampleError):
+    label: str
 
 
 def cross_validate(
@@ -61,11 +65,47 @@ def cross_validate(
         far from all its training rows is `left_out`: it is NaN for every model.
     """
     require_sample(data)
-    rng, record = np.random.default_rng(seed), Record.of(data)
-    split = Folds.of(data, folds, rng)
+    split = Folds.of(data, folds, np.random.default_rng(seed))
     whole, estimators = fit_to_all_rows(data.take(split.order), models)
-    sheet = ScoreSheet(data, record, list(whole), at, rng)
-    seen = ScoringRule.of(data, record).forecasts(whole)
+    while True:
+        try:
+            scores = _validated(data, whole, estimators, split, at, seed, progress)
+            break
+        except _FoldRefusedError as refusal:
+            # A default that cannot use some fold is left out, as if it could not use the sample.
+            if models is not None or len(whole) == 1:
+                raise
+            del whole[refusal.label], estimators[refusal.label]
+    return stamp(
+        scores, KIND, sample=describe_sample(data), models=estimators, folds=len(split), seed=seed
+    )
+
+
+def score_fold(
+    data: Sample, fits: Mapping[str, FittedDistribution], training: Sample, tested: Ints, seed: int
+) -> xr.Dataset:
+    """One fold of `cross_validate`: the scores at the rows `tested` of fits made to `training`."""
+    sheet = _sheet(data, list(fits), None, seed)
+    rule = ScoringRule.of(training, Record.of(data))
+    sheet.enter(rule, rule.forecasts(fits), tested[rule.answerable(data.design[tested])])
+    return sheet.dataset().isel(obs=tested)
+
+
+def _sheet(data: Sample, labels: list[str], at: Any, seed: int) -> ScoreSheet:
+    return ScoreSheet(data, Record.of(data), labels, at, np.random.default_rng(seed).spawn(1)[0])
+
+
+def _validated(
+    data: Sample,
+    whole: Mapping[str, FittedDistribution],
+    estimators: Mapping[str, Estimator],
+    split: Folds,
+    at: Any,
+    seed: int,
+    progress: Progress | None,
+) -> xr.Dataset:
+    sheet, seen = _sheet(data, list(whole), at, seed), ScoringRule.of(data).forecasts(whole)
+    sheet.note_diagnostics(seen)
     optimism = np.zeros(len(whole))
     for rule, forecasts, rows in held_out(data, estimators, split, progress):
         sheet.enter(rule, forecasts, rows)
@@ -73,10 +113,7 @@ def cross_validate(
         in_sample = log_scores(rule, seen, sheet.outcomes.take(rows), data.design[rows])
         optimism += sheet.weights[rows] @ (in_sample - sheet.values["log_score"][rows])
     scores = sheet.dataset(split.fold if split.chosen else None)
-    scores = scores.assign(effective_parameters=("model", optimism), fold=("obs", split.fold))
-    return stamp(
-        scores, KIND, sample=describe_sample(data), models=estimators, folds=len(split), seed=seed
-    )
+    return scores.assign(effective_parameters=("model", optimism), fold=("obs", split.fold))
 
 
 def fit_to_all_rows(
@@ -122,10 +159,15 @@ def fit_without_fold(label: str, model: Estimator, training: Sample, k: int) -> 
     try:
         return model.fit(training)
     except ValueError as error:
-        raise ValueError(
+        message = (
             f"The model {label!r} cannot be fitted to the {training.n} rows outside fold {k}. "
             f"{error} More folds leave more rows to fit."
-        ) from error
+        )
+        if not isinstance(error, UnsupportedSampleError):
+            raise ValueError(message) from error
+        refusal = _FoldRefusedError(message)
+        refusal.label = label
+        raise refusal from error
 
 
 def _is_fit_to(model: Any, data: Sample) -> bool:

@@ -12,8 +12,8 @@ from cdcompare.distribution import FittedDistribution
 from cdcompare.evaluation.fitting import require_sample
 from cdcompare.evaluation.metadata import describe_sample, stamp
 from cdcompare.evaluation.models import Models, label_models
+from cdcompare.evaluation.record import Record
 from cdcompare.evaluation.scoring.completion import recoded
-from cdcompare.evaluation.scoring.outcomes import Record
 from cdcompare.evaluation.scoring.rule import ScoringRule
 from cdcompare.evaluation.scoring.sheet import ScoreSheet
 from cdcompare.numerics.arrays import Bools

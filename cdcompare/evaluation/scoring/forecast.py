@@ -8,8 +8,8 @@ from cdcompare.censoring.kaplan_meier import kaplan_meier
 from cdcompare.data.recording import ROUND_OFF
 from cdcompare.data.sample import Sample
 from cdcompare.distribution import FittedDistribution
+from cdcompare.evaluation.record import Record, alike, entry_times, grid_of
 from cdcompare.evaluation.scoring.completion import Completed, FallbackLaw
-from cdcompare.evaluation.scoring.outcomes import Record, alike, entry_times, grid_of
 from cdcompare.evaluation.user_fits import with_unit_mass
 from cdcompare.numerics.arrays import Floats, Ints
 

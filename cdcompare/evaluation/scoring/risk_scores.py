@@ -11,6 +11,7 @@ import xarray as xr
 from cdcompare.censoring.kaplan_meier import censoring_survival
 from cdcompare.data.outcome import Outcome
 from cdcompare.data.risk_sets import weighted_curve
+from cdcompare.data.schema import Schema
 from cdcompare.evaluation.scoring.concordance import Pairs
 from cdcompare.evaluation.scoring.errors import RowDesign
 from cdcompare.evaluation.scoring.observed import Observed
@@ -36,7 +37,7 @@ class RiskTimes:
     """The chosen times, on the clock of `observed`."""
 
     def __init__(self, observed: Observed, at: Any) -> None:
-        self.observed, self.at = observed, _times(at)
+        self.observed, self.at = observed, _times(at, observed.followed.schema)
         followed = observed.followed
         self._settled = observed.settled(self.at)
         if not followed.rounding and (moved := self._settled > self.at + observed.round_off).any():
@@ -85,14 +86,8 @@ class RiskTimes:
         return scores.assign_coords(time=self.at).assign(variables)
 
 
-def _times(at: Any) -> Floats:
-    given = np.ravel(at)
-    try:
-        if given.dtype.kind == "m" or any(hasattr(time, "days") for time in given):
-            given = given.astype("timedelta64[us]") / np.timedelta64(1, "D")
-        times = np.unique(given.astype(float))
-    except (TypeError, ValueError):
-        times = np.empty(0)
+def _times(at: Any, schema: Schema) -> Floats:
+    times = np.unique(schema.encode_times(at))
     if not times.size or not np.isfinite(times).all():
         raise ValueError(f"at=… must be one or more times, such as [1, 5], not {at!r}.")
     refuse_above(_MOST_TIMES, times.size, "times", "Use fewer.")

@@ -11,9 +11,9 @@ from cdcompare.data.outcome import Outcome
 from cdcompare.data.sample import Sample
 from cdcompare.data.schema import within_reach
 from cdcompare.distribution import FittedDistribution
+from cdcompare.evaluation.record import Record, cut_at, entry_times
 from cdcompare.evaluation.scoring.completion import FallbackLaw
 from cdcompare.evaluation.scoring.forecast import Forecast
-from cdcompare.evaluation.scoring.outcomes import Record, cut_at, entry_times
 from cdcompare.numerics.arrays import Bools, Floats
 
 _MOST_DEFENCE = 1e-3

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from cdcompare.data.outcome import Outcome
 from cdcompare.data.sample import Sample
 from cdcompare.evaluation.metadata import check_format
+from cdcompare.evaluation.record import Record, entry_times
 from cdcompare.evaluation.scoring.forecast import Forecast
 from cdcompare.evaluation.scoring.observed import Observed
-from cdcompare.evaluation.scoring.outcomes import Record, entry_times
 from cdcompare.evaluation.scoring.quadratic_scores import QuadraticGrid
 from cdcompare.evaluation.scoring.risk_scores import RiskTimes
 from cdcompare.evaluation.scoring.rule import ScoringRule, risks
@@ -31,6 +31,7 @@ _POINTWISE = {
     "defended": "the model all but ruled out this outcome, or gave no answer",
 }
 _WEIGHTED = ("log_score", "brier", "contrast")
+_DIAGNOSTICS = {"divergences": np.add, "r_hat": np.fmax}
 _ROWS_AT_ONCE = 2048
 
 
@@ -78,10 +79,12 @@ class ScoreSheet:
         }
         self.risk = np.full((*shape, 0 if self.times is None else len(self.times)), np.nan)
         self.left_out = np.ones(data.n, dtype=bool)
+        self._diagnostics: dict[str, Floats] = {}
         self.past_horizon = np.zeros(data.n, dtype=bool)
 
     def enter(self, rule: ScoringRule, forecasts: Sequence[Forecast], held_out: Ints) -> None:
         """Score these rows."""
+        self.note_diagnostics(forecasts)
         for rows, outcomes, x in self._blocks(held_out):
             self.left_out[rows] = False
             ended = np.where(outcomes.event, outcomes.right, outcomes.left)
@@ -98,6 +101,15 @@ class ScoreSheet:
                 if self.times is not None:
                     self.risk[rows, j] = risks(forecast, self.times.of(rows), x, entry)[0]
 
+    def note_diagnostics(self, forecasts: Sequence[Forecast]) -> None:
+        """Keep the worst that any sampler has said of its own chains."""
+        facts = [forecast.fit.facts() for forecast in forecasts]
+        for name, combine in _DIAGNOSTICS.items():
+            if any(name in own for own in facts):
+                new = np.array([own.get(name, np.nan) for own in facts], dtype=float)
+                old = self._diagnostics.get(name)
+                self._diagnostics[name] = new if old is None else combine(old, new)
+
     def dataset(self, groups: Ints | None = None) -> xr.Dataset:
         """The result. Rows in one of the `groups` are not taken to be independent."""
         values, weights = dict(self.values), self.data.outcome.weights
@@ -112,6 +124,7 @@ class ScoreSheet:
                 for name, v in values.items()
             }
             | {name: ("obs", column) for name, column in rows.items() if column is not None}
+            | {name: ("model", worst) for name, worst in self._diagnostics.items()}
             | {"brier_times": ("edge", self.grid.edges)}
             | _rows(self.data),
             {"obs": np.arange(self.data.n), "model": self.labels},

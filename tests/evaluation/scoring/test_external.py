@@ -164,7 +164,7 @@ def test_rows_censored_at_the_chosen_time_have_survived_it():
     [
         (1e3, "last time observed"),
         (-1, "first event"),
-        ("soon", "one or more times"),
+        ("soon", "soon"),
         ([], "one or"),
     ],
 )

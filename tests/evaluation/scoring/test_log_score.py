@@ -4,8 +4,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import integrate, stats
 
 import cdcompare as cdc
+from cdcompare.evaluation.record import Record
 from cdcompare.evaluation.scoring.completion import Completed, FallbackLaw
-from cdcompare.evaluation.scoring.outcomes import Record
 from cdcompare.evaluation.scoring.rule import ScoringRule
 from known_laws import Exponential, KnownLaw, exponential_cohort
 

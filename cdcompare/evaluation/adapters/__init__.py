@@ -1,0 +1,1 @@
+"""Models from other libraries, whatever form their predictions take. None is imported here."""
