@@ -92,7 +92,7 @@ def reading_times(sample: Sample) -> Floats:
     crowded = np.quantile(sample.y, np.linspace(0, 1, 1025))
     times = [low - tail, np.linspace(low, high, 513), crowded, high + tail]
     if np.isfinite(sample.lower):
-        times += [sample.lower + (low - sample.lower) * np.geomspace(1e-3, 1, 16)]
+        times += [sample.lower + (low - sample.lower) * np.geomspace(1e-3, 1, 192)]
     instant = Record.of(sample).instant
     smooth = np.concatenate(times)
     smooth = smooth[
