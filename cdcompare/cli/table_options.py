@@ -26,12 +26,20 @@ class Source:
     """A file, and the arguments of `read_table`."""
 
     file: Annotated[
-        Path, Argument(metavar="FILE", help="A CSV, TSV, Excel, Parquet or Stata file.")
+        Path, Argument(metavar="FILE", help="A CSV, TSV, Excel, Parquet, SPSS, SAS or Stata file.")
     ]
     y: Annotated[str | None, _option("--y", "COLUMN", "The response, such as a time.")] = None
     x: Annotated[
         list[str] | None,
-        _option("--x", "COLUMN", "A covariate. Repeat for several; pictures vary the first."),
+        _option(
+            "--x",
+            "COLUMN",
+            "A covariate. Repeat for several; pictures vary the first. "
+            "Three dots (--x ...) stand for all the other columns.",
+        ),
+    ] = None
+    exclude: Annotated[
+        list[str] | None, _option("--exclude", "COLUMN", "A column that --x ... leaves out.")
     ] = None
     event: Annotated[
         str | None, _option("--event", "COLUMN", "The status: 1 for an event, 0 if censored.")
@@ -46,7 +54,9 @@ class Source:
     ] = None
     censored_value: Annotated[
         list[str] | None,
-        _option("--censored-value", "CODE", "A status that means censored. Repeatable."),
+        _option(
+            "--censored-value", "CODE", "A status that means censored; '' for a blank. Repeatable."
+        ),
     ] = None
     entry: Annotated[
         str | None, _option("--entry", "COLUMN", "For delayed entry, when observation began.")
@@ -62,6 +72,14 @@ class Source:
     right: Annotated[
         str | None,
         _option("--right", "COLUMN", "The first time after the event; blank if censored."),
+    ] = None
+    follow_up_end: Annotated[
+        str | None,
+        _option(
+            "--follow-up-end",
+            "WHEN",
+            "When the rows with a blank or open end were censored: a date, a number or a column.",
+        ),
     ] = None
     rounding: Annotated[
         str | None,
@@ -81,7 +99,14 @@ class Source:
     ] = None
     dropna: Annotated[bool, Option("--dropna", help="Drop the rows with a missing value.")] = False
     missing: Annotated[
-        list[str] | None, _option("--missing", "CODE", "A code for a missing value. Repeatable.")
+        list[str] | None,
+        _option(
+            "--missing", "[COLUMN=]CODE", "A code for a missing value, as in age=99. Repeatable."
+        ),
+    ] = None
+    real: Annotated[
+        list[str] | None,
+        _option("--real", "[COLUMN=]VALUE", "A value that looks like such a code but is true."),
     ] = None
     lower: Annotated[
         float | None, _option("--lower", "NUMBER", "The least possible response, such as -inf.")
@@ -100,6 +125,8 @@ class Source:
         from cdcompare.io.tables import read_table
 
         given = {name: value for name, value in asdict(self).items() if value is not None}
+        for option in given.keys() & {"missing", "real"}:
+            given[option] = [by_column(code) for code in given[option]]
         return read_table(given.pop("file"), **given)
 
     def command(self, name: str, **others: Any) -> str:
@@ -116,23 +143,38 @@ class Source:
 def reads_table(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command the options of `Source`, gathered as its first argument.
 
-    In its error messages, the library's `event_value=2` becomes `--event-value 2`.
+    In its error messages, the library's `event_value=2` becomes `--event-value 2`, and
+    `missing={'age': 99}` becomes `--missing age=99`.
     """
     shared = inspect.signature(Source, eval_str=True).parameters
     _, *own = inspect.signature(command).parameters.values()
     parameters = [*shared.values(), *own]
-    keyword = re.compile(rf"(?<![\w'-])({'|'.join(p.name for p in parameters)})=(True)?")
+    names = "|".join(parameter.name for parameter in parameters)
+    keyword = re.compile(rf"(?<![\w'-])({names})=(?:(True)|\{{'([^']*)': ([^}}]*)\}})?")
 
     @wraps(command)
     def run(**options: Any) -> None:
         try:
             command(Source(**{name: options.pop(name) for name in shared}), **options)
         except ValueError as error:
-            error.args = (keyword.sub(lambda m: _flag(m[1]) + ("" if m[2] else " "), str(error)),)
+            error.args = (keyword.sub(_as_option, str(error)),)
             raise
 
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     return run
+
+
+def _as_option(keyword: re.Match[str]) -> str:
+    name, switch, column, code = keyword.groups()
+    if switch:
+        return _flag(name)
+    return f"{_flag(name)} {'' if column is None else shlex.quote(f'{column}={code}')}"
+
+
+def by_column(code: str) -> Any:
+    """`age=99` as the mapping that `missing` and `real` take. A bare code stays as it is."""
+    column, _, value = code.rpartition("=")
+    return {column: value} if column else code
 
 
 def _flag(name: str) -> str:

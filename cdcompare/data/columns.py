@@ -2,25 +2,33 @@
 
 import sys
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from cdcompare.data.durations import DAYS, in_days
+from cdcompare.data.frames import as_plain, as_table
 from cdcompare.numerics.arrays import Bools, Floats
 
 
 @dataclass(frozen=True)
 class Column:
-    """One input column. `labels` is its pandas index, if it came with one."""
+    """One input column.
+
+    `labels` is its pandas index, if it came with one. `unit` is "days" if it came as durations.
+    `missing_codes` are the words and numbers that were read as gaps.
+    """
 
     name: str
     values: NDArray[Any]
     missing: Bools
     labels: Any = None
     categories: tuple[Any, ...] | None = None
+    unit: str | None = None
+    missing_codes: tuple[str, ...] = ()
 
     def take(self, rows: NDArray[Any]) -> "Column":
         labels = None if self.labels is None else self.labels[rows]
@@ -37,21 +45,12 @@ class Column:
     @property
     def is_text(self) -> bool:
         kind = self.values.dtype.kind
-        return kind in "US" or (kind == "O" and any(isinstance(v, str) for v in self.values))
+        known = self.values[~self.missing] if kind == "O" else ()
+        return kind in "US" or any(isinstance(value, str) for value in known)
 
     def numbers(self, infinite: bool = False) -> Floats:
         """The values as floats, which must not be `infinite` unless allowed. Gaps are NaN."""
-        if self.values.dtype.kind in "mMc":
-            raise ValueError(
-                f"{self.name!r} holds {self.values.dtype} values. Give real numbers, such as days."
-            )
-        try:
-            gaps = self.missing.any()
-            numbers = (np.where(self.missing, np.nan, self.values) if gaps else self.values).astype(
-                float
-            )
-        except (TypeError, ValueError) as error:
-            raise ValueError(f"{self.name!r} must hold numbers: {error}") from None
+        numbers = _floats(self.values, self.missing, self.name)
         if not infinite and (endless := np.isinf(numbers)).any():
             raise ValueError(
                 f"{self.name!r} is infinite {self.where(endless)}. Give finite values; "
@@ -62,33 +61,31 @@ class Column:
 
 def query_numbers(values: Any, name: str, unit: str | None) -> Floats:
     """Values of any shape as floats, for a column that was fitted in `unit`."""
-    array = np.asarray(values)
-    if array.dtype.kind == "m" and unit is None:
-        raise ValueError(f"{name!r} was fitted as plain numbers. Give numbers in the same unit.")
-    return np.asarray(array / np.timedelta64(1, "D") if array.dtype.kind == "m" else array, float)
+    source = as_plain(values)
+    array = as_array(source)
+    if array.dtype.kind == "f" and not np.ma.isMaskedArray(source):
+        return np.asarray(array, dtype=float)
+    if (days := in_days(array, name)) is None:
+        return _floats(array, find_gaps(source, array), name)
+    if unit is None:
+        raise ValueError(
+            f"{name!r} is a duration, but it was fitted as plain numbers, whose unit is unknown. "
+            "Give a number in that unit."
+        )
+    return days
 
 
-def paired_by_label(parts: Sequence[Any]) -> list[Any]:
-    """The parts of a query, with the labelled ones in the order of the first of them."""
-    series = [part for part in parts if hasattr(part, "iloc") and len(part) > 1]
-    lead = series[0].index if series else None
-    return [
-        part.iloc[_rows_by_label(lead, part.index, "the query's parts")]
-        if any(part is one for one in series) and len(part) == len(series[0])
-        else part
-        for part in parts
-    ]
-
-
-def _rows_by_label(wanted: Any, labels: Any, whose: str) -> Any:
-    if labels.equals(wanted):
-        return slice(None)
-    if wanted.is_unique and labels.is_unique and ((rows := labels.get_indexer(wanted)) >= 0).all():
-        return rows
-    raise ValueError(
-        f"The row labels of {whose} differ or repeat, so their rows cannot be paired. "
-        "Give them the same index, or pass plain arrays to pair by position."
-    )
+def _floats(values: NDArray[Any], gaps: Bools, name: str) -> Floats:
+    if values.dtype.kind == "c":
+        raise ValueError(f"{name!r} holds {values.dtype} values. Give real numbers.")
+    if gaps.any():
+        values = np.where(
+            gaps, np.nan, values.astype(object) if values.dtype.kind == "U" else values
+        )
+    try:
+        return values.astype(float)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name!r} must hold numbers: {error}") from None
 
 
 def as_list(given: Any) -> list[Any]:
@@ -98,48 +95,40 @@ def as_list(given: Any) -> list[Any]:
     return list(given) if np.iterable(given) and not isinstance(given, str | bytes) else [given]
 
 
-def as_table(source: Any) -> Any:
-    """`source` as columns by name if it is a table or a list of records, and otherwise None."""
-    if isinstance(source, Mapping) or hasattr(source, "columns"):
-        return source
-    if isinstance(source, np.ndarray) and source.dtype.names:
-        return {name: source[name] for name in source.dtype.names}
-    if isinstance(source, list | tuple) and source and isinstance(source[0], Mapping):
-        return {name: [row.get(name) for row in source] for name in source[0]}
-    return None
-
-
 def read_column(source: Any, role: str, name: str | None = None) -> Column:
+    if isinstance(source, Column):
+        return source
+    if (table := as_table(source)) is not None and len(keys := list(table)) == 1:
+        return read_column(table[keys[0]], role, name or str(keys[0]))
+    own_name, source = getattr(source, "name", None), as_plain(source)
     shape = np.shape(source)
     if shape[1:] == (1,):
-        (source,) = _split(source)
-    elif len(shape) != 1:
+        return read_column(_split(source)[0], role, name)
+    if len(shape) != 1:
         raise ValueError(f"{role} must be one column of values, not shape {shape}.")
-    own_name = getattr(source, "name", None)
     if name is None:
-        name = role if own_name is None else str(own_name)
+        name = role if own_name in (None, "") else str(own_name)
     if hasattr(source, "dims"):
         source = source.to_series() if source.indexes else source.values
-    values = _as_array(source)
-    categories = getattr(getattr(source, "dtype", None), "categories", None)
-    return Column(
-        name,
-        values,
-        find_gaps(source, values),
-        source.index if hasattr(source, "iloc") else None,
-        None if categories is None else tuple(categories.tolist()),
-    )
+    values, labels = as_array(source), source.index if hasattr(source, "iloc") else None
+    if (categories := getattr(getattr(source, "dtype", None), "categories", None)) is not None:
+        if values.dtype.kind in "mM":
+            values = np.asarray(source.astype(object))
+        return Column(name, values, find_gaps(source, values), labels, tuple(categories.tolist()))
+    if (days := in_days(values, name)) is not None:
+        return Column(name, days, np.isnan(days), labels, unit=DAYS)
+    return Column(name, values, find_gaps(source, values), labels)
 
 
 def read_columns(source: Any, role: str) -> list[Column]:
     """The columns of a table, a list of Series or a 2-D array, or the single column given."""
     if (table := as_table(source)) is not None:
-        keys = list(getattr(table, "columns", table))
+        keys = list(table)
         refuse_repeats([str(key) for key in keys])
         return [read_column(table[key], role, str(key)) for key in keys]
     if isinstance(source, list | tuple) and source and _is_named_column(source[0]):
         parts = list(source)
-    elif np.ndim(source) == 2:
+    elif np.ndim(as_plain(source)) == 2:
         parts = _split(source)
     else:
         return [read_column(source, role)]
@@ -154,7 +143,7 @@ def refuse_repeats(covariates: list[str]) -> None:
 
 
 def _is_named_column(source: Any) -> bool:
-    return hasattr(source, "name") and np.ndim(source) == 1
+    return hasattr(source, "name") and len(getattr(source, "shape", ())) == 1
 
 
 def _split(matrix: Any) -> list[Any]:
@@ -164,29 +153,31 @@ def _split(matrix: Any) -> list[Any]:
     if hasattr(matrix, "dims"):
         names = matrix.indexes.get(matrix.dims[1], [None] * matrix.shape[1])
         return [matrix.isel({matrix.dims[1]: j}).rename(name) for j, name in enumerate(names)]
-    return list((matrix if np.ma.isMaskedArray(matrix) else _as_array(matrix)).T)
+    return list((matrix if np.ma.isMaskedArray(matrix) else as_array(matrix)).T)
 
 
-def _as_array(source: Any) -> NDArray[Any]:
+def as_array(source: Any) -> NDArray[Any]:
     values = np.asarray(source)
-    # In a list that holds any text, NumPy would turn the numbers and NaNs into text too.
-    mixed = values.dtype.kind in "US" and isinstance(source, list | tuple)
+    # In a list that holds any text or duration, NumPy would turn the numbers into that too.
+    mixed = values.dtype.kind in "USm" and isinstance(source, list | tuple)
     return np.array(source, dtype=object) if mixed else values
 
 
 def find_gaps(source: Any, values: NDArray[Any]) -> Bools:
-    """Which of the flat `values` of a column are NaN, None, empty text or masked."""
-    if values.dtype.kind == "f":
-        missing = np.isnan(values)
-    elif values.dtype.kind == "O" and (pandas := sys.modules.get("pandas")):
-        missing = pandas.isna(values)
-    elif values.dtype.kind == "O":
-        missing = np.array([value is None or value != value for value in values], dtype=bool)
+    """Which of the `values` of `source` are NaN, None, empty text or masked."""
+    flat = values.ravel()
+    if flat.dtype.kind == "f":
+        missing = np.isnan(flat)
+    elif flat.dtype.kind == "O" and (pandas := sys.modules.get("pandas")):
+        missing = pandas.isna(flat)
+    elif flat.dtype.kind == "O":
+        missing = np.array([value is None or value != value for value in flat], dtype=bool)
     else:
-        missing = np.zeros(values.size, dtype=bool)
-    if values.dtype.kind in "OU":
-        missing[~missing] = values[~missing] == ""
-    return np.asarray(missing | source.mask if hasattr(source, "filled") else missing)
+        missing = np.zeros(flat.size, dtype=bool)
+    if flat.dtype.kind in "OU":
+        missing[~missing] = flat[~missing] == ""
+    missing = missing.reshape(values.shape)
+    return np.asarray(missing | source.mask if np.ma.isMaskedArray(source) else missing)
 
 
 def align(columns: Sequence[Column]) -> list[Column]:
@@ -202,25 +193,41 @@ def align(columns: Sequence[Column]) -> list[Column]:
 def _in_order_of(lead: Column, column: Column) -> Column:
     if column.labels is None or column.labels.equals(lead.labels):
         return column
-    if lead.labels.is_unique and column.labels.is_unique:
-        rows = column.labels.get_indexer(lead.labels)
+    whose = f"{column.name!r} and {lead.name!r}"
+    return column.take(_rows_by_label(lead.labels, column.labels, whose))
+
+
+def paired_by_label(parts: Sequence[Any]) -> list[Any]:
+    """The parts of a query, with each labelled one in the order of the first that it meets.
+
+    DataArrays meet along a dimension that they share. A Series meets any other labelled column of
+    its length.
+    """
+    paired = list(parts)
+    by_dimension: dict[Any, Any] = {}
+    by_length: dict[int, Any] = {}
+    with_series = any(hasattr(part, "iloc") for part in parts)
+    for j, part in enumerate(parts):
+        indexes = {None: part.index} if hasattr(part, "iloc") else getattr(part, "indexes", {})
+        for dim in getattr(part, "dims", indexes):
+            if (labels := indexes.get(dim)) is None:
+                continue
+            if with_series and part.ndim == 1 and len(labels) > 1:
+                lead = by_length.setdefault(len(labels), labels)
+            else:
+                lead = labels if dim is None else by_dimension.setdefault(dim, labels)
+            if not labels.equals(lead):
+                rows = _rows_by_label(lead, labels, "the arguments")
+                paired[j] = part.iloc[rows] if dim is None else paired[j].isel({dim: rows})
+    return paired
+
+
+def _rows_by_label(wanted: Any, labels: Any, whose: str) -> Any:
+    if wanted.is_unique and labels.is_unique and len(wanted) == len(labels):
+        rows = labels.get_indexer(wanted)
         if (rows >= 0).all():
-            return column.take(rows)
+            return rows
     raise ValueError(
-        f"The row labels of {column.name!r} and {lead.name!r} differ or repeat, so their rows "
-        "cannot be paired. Give them the same index, or pass plain arrays to pair by position."
+        f"The row labels of {whose} differ or repeat, so their rows cannot be paired. "
+        "Give them the same index, or pass plain arrays to pair by position."
     )
-
-
-def complete_rows(columns: Sequence[Column], dropna: bool) -> Bools:
-    """Which rows have no gap in these columns. A gap is an error unless `dropna`."""
-    gaps = [column for column in columns if column.missing.any()]
-    if gaps and not dropna:
-        raise ValueError(
-            f"{gaps[0].name!r} is missing (NaN) {gaps[0].where(gaps[0].missing)}. "
-            "Fill the gaps, or drop such rows with dropna=True."
-        )
-    complete = np.ones(columns[0].values.size, dtype=bool)
-    for column in gaps:
-        complete &= ~column.missing
-    return complete

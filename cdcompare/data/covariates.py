@@ -1,17 +1,19 @@
 """What a covariate is, and how its values become the numbers that estimators work on."""
 
+import hashlib
 import re
 from collections import defaultdict
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations
 from typing import Any
 
 import numpy as np
 
-from cdcompare.data.columns import Column, find_gaps
+from cdcompare.data.codes import MISSING_WORDS, as_number, numbers_among, words_among
+from cdcompare.data.columns import Column, as_array, find_gaps, query_numbers
+from cdcompare.data.frames import as_plain
 from cdcompare.data.spread import bulk_range
+from cdcompare.data.status import fold_word
 from cdcompare.numerics.arrays import Floats
 from cdcompare.plumbing.limits import MAX_COVARIATES, MAX_LEVELS, refuse_above
 
@@ -22,6 +24,8 @@ MOST_NUMBERED_LEVELS = 12
 _IDENTIFYING_SHARE = 0.75
 # Flags that are rarer than this may coincide by chance.
 _RARE_SHARE = 0.05
+# The ways in which a query may spell a category, the strictest first.
+_SPELLINGS = (lambda value: " ".join(str(value).split()), fold_word, as_number)
 
 
 @dataclass(frozen=True)
@@ -66,22 +70,51 @@ class Covariate:
     def encode(self, values: Any) -> Floats:
         """Numbers as floats, or levels as their codes. A gap is NaN."""
         if self.levels is None:
-            with suppress(TypeError, ValueError):
-                return np.asarray(values, dtype=float)
-        given = np.asarray(values, dtype=object)
-        known, encoded = ~find_gaps(given, given.ravel()), np.full(given.size, np.nan)
-        codes = {level: float(code) for code, level in enumerate(self.levels or ())}
+            numbers = query_numbers(values, self.name, self.unit)
+            coded = numbers_among(self.missing_codes)
+            return np.where(np.isin(numbers, coded), np.nan, numbers) if coded else numbers
+        values = as_plain(values)
+        if hasattr(categorical := getattr(values, "array", values), "remove_unused_categories"):
+            used = categorical.remove_unused_categories()
+            by_code = np.append(self.encode(used.categories.astype(object)), np.nan)
+            return np.asarray(by_code[used.codes])
+        given = as_array(values).astype(object)
+        known, encoded = ~find_gaps(values, given), np.full(given.shape, np.nan)
+        present = given[known].tolist()
+        codes = self._codes_of(set(present))
         try:
-            present = given.ravel()[known]
-            encoded[known] = [codes[value] for value in present] if self.levels else present
+            encoded[known] = np.fromiter(map(codes.__getitem__, present), float)
         except KeyError as error:
             raise ValueError(
                 f"{self.name!r} has no category {error} in the fitted data. "
-                f"Use one of {list(codes)[:50]}."
+                f"Use one of {list(self.levels)[:50]}."
             ) from None
-        except (TypeError, ValueError) as error:
-            raise ValueError(f"{self.name!r} must hold numbers: {error}") from None
-        return encoded.reshape(given.shape)
+        return encoded
+
+    def unknown_levels(self, values: Iterable[Any]) -> set[Any]:
+        """Those of the values that are neither a level nor a gap."""
+        distinct = set(values)
+        return distinct - self._codes_of(distinct).keys()
+
+    def _codes_of(self, values: set[Any]) -> dict[Any, float]:
+        """The code of each value that is a level, spells only one level, or stands for a gap."""
+        levels = self.levels or ()
+        codes = {level: float(code) for code, level in enumerate(levels)}
+        for spell in _SPELLINGS:
+            if not (unknown := values - codes.keys()):
+                return codes
+            spelt = defaultdict(list)
+            for level in levels:
+                spelt[spell(level)].append(codes[level])
+            # The number 250.1 may have been written as "250.10".
+            strict = spell is not as_number
+            unknown = {v for v in unknown if not (strict and isinstance(v, float))}
+            codes |= {v: spelt[spell(v)][0] for v in unknown if len(spelt[spell(v)]) == 1}
+        blanks, numbers = (*MISSING_WORDS, *self.missing_codes), numbers_among(self.missing_codes)
+        for value in values - codes.keys():
+            if words_among([value])[0] in blanks or as_number(value) in numbers:
+                codes[value] = np.nan
+        return codes
 
     def decode(self, numbers: Floats) -> Any:
         """The inverse of `encode`. A gap in a categorical covariate is None."""
@@ -112,9 +145,12 @@ def describe(columns: Sequence[Column]) -> tuple[tuple[Covariate, ...], list[Flo
 def _describe(column: Column) -> tuple[Covariate, Floats]:
     if column.missing.all():
         raise ValueError(f"The covariate {column.name!r} is missing in every row. Leave it out.")
+    covariate = Covariate(
+        column.name, 0.0, 0.0, unit=column.unit, missing_codes=column.missing_codes
+    )
     if column.categories is None and not column.is_text:
         values = column.numbers()
-        return Covariate(column.name, 0.0, 0.0).observed_at(values), values
+        return covariate.observed_at(values), values
     present = column.values[~column.missing]
     seen = set(present.tolist())
     if column.categories is None:
@@ -131,8 +167,8 @@ def _describe(column: Column) -> tuple[Covariate, Floats]:
         "If it is numeric, remove the text from it; otherwise merge its rare categories.",
     )
     levels = tuple(level for level in column.categories or sorted(seen, key=str) if level in seen)
-    covariate = Covariate(column.name, 0.0, len(levels) - 1.0, levels)
-    values = covariate.encode(np.where(column.missing, None, column.values))  # type: ignore[call-overload]
+    covariate = replace(covariate, high=len(levels) - 1.0, levels=levels)
+    values = covariate.encode(np.ma.array(column.values, mask=column.missing))
     return covariate.observed_at(values), values
 
 
@@ -142,36 +178,36 @@ def _refuse_numbers_as_text(name: str, seen: set[Any]) -> None:
     if len(seen) - len(words) > max(MOST_NUMBERED_LEVELS, len(words)):
         raise ValueError(
             f"{name!r} holds numbers as text{f', beside {words[0]!r}' if words else ''}. "
-            "Convert it with pandas.to_numeric or, for categories, with pandas.Categorical."
+            "Convert it with pandas.to_numeric or, for categories, with pandas.Categorical. "
+            "read_table reads numbers as people write them."
         )
 
 
 def _refuse_duplicates(described: Sequence[tuple[Covariate, Floats]]) -> None:
-    # Duplicates tie in the same rows and rise or fall together, so few pairs need a full look.
+    # With more covariates than rows, some coincide by chance.
+    if len(described) < 2 or len(described) > described[0][1].size:
+        return
+    # A few rows tell most columns apart, so few need a full look.
     alike = defaultdict(list)
-    for covariate, values in described if len(described) > 1 else ():
+    for covariate, values in described:
         if not covariate.gaps and np.mean(values != covariate.typical) >= _RARE_SHARE:
-            steps = np.sign(np.diff(values[:200]))
-            steps = steps * steps[np.abs(steps).argmax()]
-            plain = covariate.levels is None or len(covariate.levels) == 2
-            alike[(steps if plain else np.abs(steps)).astype(np.int8).tobytes()].append(
+            alike[_pattern(covariate, values[:: values.size // 200 + 1])].append(
                 (covariate, values)
             )
-    for group in alike.values():
-        for first, second in combinations(group, 2):
-            if _same_information(first, second):
-                raise ValueError(
-                    f"The covariate {second[0].name!r} duplicates {first[0].name!r}. Leave one out."
-                )
+    seen: dict[bytes, str] = {}
+    for covariate, values in (one for group in alike.values() if len(group) > 1 for one in group):
+        first = seen.setdefault(_pattern(covariate, values), covariate.name)
+        if first != covariate.name:
+            raise ValueError(
+                f"The covariate {covariate.name!r} duplicates {first!r}. Leave one out."
+            )
 
 
-def _same_information(first: tuple[Covariate, Floats], second: tuple[Covariate, Floats]) -> bool:
-    """Whether one column is the other in another unit, or with its categories renamed."""
-    (one, a), (other, b) = first, second
-    if one.levels and other.levels:
-        pairs = np.count_nonzero(np.bincount((a * len(other.levels) + b).astype(int)))
-        return pairs == len(one.levels) == len(other.levels)
-    low, high = a.argmin(), a.argmax()
-    slope = (b[high] - b[low]) / (a[high] - a[low])
-    tolerance = 1e-9 * (other.high - other.low)
-    return bool(np.abs(b - b[low] - slope * (a - a[low])).max() <= tolerance)
+def _pattern(covariate: Covariate, values: Floats) -> bytes:
+    """A digest that no change of unit, and no renaming of categories, alters."""
+    if covariate.levels is not None:
+        _, firsts, codes = np.unique(values, return_index=True, return_inverse=True)
+        values = firsts.argsort().argsort()[codes].astype(float)
+    steps = values - values[0]
+    steps = steps / (np.ptp(steps) or 1.0) * np.sign(steps[(steps != 0).argmax()])
+    return hashlib.sha256((steps + 2).astype(np.float32).tobytes()).digest()

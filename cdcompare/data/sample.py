@@ -11,32 +11,37 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cdcompare.data.columns import Column, align, complete_rows, read_column, read_columns
+from cdcompare.data.codes import Codes, read_codes, refuse_dates_as_numbers, refuse_undeclared_code
+from cdcompare.data.columns import Column, align, query_numbers, read_column, read_columns
 from cdcompare.data.covariates import Covariate, describe
 from cdcompare.data.follow_up import FollowUp
+from cdcompare.data.gaps import censor_blanks, complete_rows
 from cdcompare.data.horizon import horizon_of
 from cdcompare.data.outcome import Outcome
 from cdcompare.data.recording import Recording
 from cdcompare.data.responses import CELL_STARTS, in_cells, read_amounts, read_response
 from cdcompare.data.schema import Schema, covariate_position, decode
 from cdcompare.data.spread import bulk_range, rounding_step
-from cdcompare.data.status import Status, read_status
+from cdcompare.data.status import read_status
 from cdcompare.numerics.arrays import Bools, Floats, Ints
 from cdcompare.plumbing.limits import MAX_COUNTED_ROWS, refuse_above
 
 # Its multiples, less their whole parts, fill [0, 1] as evenly as any can.
 GOLDEN = (np.sqrt(5) - 1) / 2
+_TIMES = ("y", "left", "right", "entry", "follow_up_end")
 
 
 class Sample:
     """A response, as it was observed, with any number of covariates.
 
-    Columns may be lists, arrays, Series or DataArrays. Labelled ones are paired by label.
+    Columns may be lists, arrays, DataArrays, or columns of pandas, polars or Arrow. Labelled ones
+    are paired by label. Durations are read as days.
 
     Parameters
     ----------
     y
         The observed response: the event time, or the censoring time where `event` is false.
+        "<0.5" is left-censored at 0.5, and ">90" right-censored at 90.
     x
         One covariate, or several as a DataFrame, a mapping or a 2-D array. Text and pandas
         categoricals are categorical. Values may be missing.
@@ -53,6 +58,9 @@ class Sample:
         The code (or codes) that mean another event, which rules out the first. Each is a cause.
     censored_value
         The code (or codes) that mean censored. A single code that is left over needs no mention.
+        "" names a blank status.
+    follow_up_end
+        The time at which the rows whose `y` is blank were censored: one value, or a column.
     rounding
         "up", "down" or "nearest", if y is a rounded record of a continuous value and the fits
         should answer for that value. By default they answer for y as it was recorded.
@@ -66,8 +74,13 @@ class Sample:
         A label that rows share if they are not independent, such as a family.
     lower
         The least possible y. It is 0 unless y has negative values and there is no `event`.
+    missing
+        Codes for a missing value: for every column, or by column as in `{"age": 99}`.
+    real
+        Values that look like such codes but are true, in the same forms. True allows all.
     dropna
-        Drop the rows with a missing value. Otherwise only covariates may have one.
+        Drop the rows with a missing value, unless that would remove a whole kind of outcome.
+        Otherwise only covariates may have one.
 
     Attributes
     ----------
@@ -102,12 +115,15 @@ class Sample:
         event_value: Any = None,
         competing: Any = None,
         censored_value: Any = None,
+        follow_up_end: Any = None,
         rounding: str | None = None,
-        step: float | None = None,
+        step: Any = None,
         weights: Any = None,
         counts: Any = None,
         cluster: Any = None,
         lower: float | None = None,
+        missing: Any = (),
+        real: Any = (),
         dropna: bool = False,
     ) -> None:
         roles = {"y": y, "left": left, "right": right, "event": event, "entry": entry}
@@ -116,38 +132,54 @@ class Sample:
         codes = {"event_value": event_value, "competing": competing}
         codes["censored_value"] = censored_value
         _check_arguments(given, codes, rounding, step)
+        if follow_up_end is not None:
+            given["follow_up_end"] = _follow_up_end(follow_up_end, given)
         columns = align([*given.values(), *([] if x is None else read_columns(x, "x"))])
         self._rows_given, self._labels_given = columns[0].values.size, _labels(columns)
-        complete = complete_rows(columns if dropna else columns[: len(given)], dropna)
-        self.dropped = int(np.count_nonzero(~complete))
-        self._positions = _rows_used(dict(zip(given, columns, strict=False)), complete)
-        if self._positions.size < 2:
-            lost = f", after dropping {self.dropped:,} with gaps" if self.dropped else ""
-            raise ValueError(
-                f"Too few rows: {self._positions.size}{lost}. A sample needs at least 2."
-            )
-        if self.dropped or given.keys() & {"weights", "counts"}:
-            columns = [column.take(self._positions) for column in columns]
-        given = dict(zip(given, columns, strict=False))
+        columns = read_codes(columns, len(given), missing)
+        given, covariates = dict(zip(given, columns, strict=False)), columns[len(given) :]
+        times = [column for role, column in given.items() if role in _TIMES]
+        self.y_name, self.y_unit = _response_name(given), _shared_unit(times)
+        _refuse_codes(times, covariates, Codes.of(real, [column.name for column in columns]))
 
-        status = Status(np.zeros(self._positions.size, dtype=np.int8))
-        if event is not None:
-            status = read_status(given["event"], **codes)
-        self.causes, self.censored_codes = status.causes, status.censored_codes
-        self.y_name = _response_name(given)
+        status = None if event is None else read_status(given["event"], **codes)
+        if follow_up_end is not None:
+            given["y"], status = censor_blanks(given["y"], given.pop("follow_up_end"), status)
+        complete = complete_rows(given, covariates, status, dropna)
+        self.dropped = int(np.count_nonzero(~complete))
+        self._positions = rows = _rows_used(given, complete)
+        if self.dropped or given.keys() & {"weights", "counts"}:
+            given = {role: column.take(rows) for role, column in given.items()}
+            covariates = [column.take(rows) for column in covariates]
+            status = status and status._replace(cause=status.cause[rows])
+
+        self.causes, self.censored_codes = (
+            (status.causes, status.censored_codes) if status else ((), ())
+        )
         self.outcome = replace(
-            read_response(given, status.cause >= 0, lower),
-            cause=status.cause if status.causes else None,
+            read_response(given, status.cause >= 0 if status else None, lower),
+            cause=status.cause if status and status.causes else None,
             weights=None if weights is None else _relative(given["weights"].numbers()),
             cluster=None if cluster is None else _codes(given["cluster"]),
         )
+        if not self.event.any():
+            raise ValueError(f"No events: {self.y_name!r} is censored in every row that counts.")
         self.rounding = rounding
         if rounding is not None:
-            self.step = float(step or Recording.of(self.outcome).step or _no_step(self.y_name))
+            self.step = self._rounding_step(step)
             self.outcome = in_cells(self.outcome, rounding, self.step)
-        self.covariates, encoded = describe(columns[len(given) :])
+        self.covariates, encoded = describe(covariates)
         self.design = np.array(encoded).reshape(len(encoded), self.n).T
         self.design.flags.writeable = False
+
+    def _rounding_step(self, given: Any) -> float:
+        if given is None and not (given := Recording.of(self.outcome).step):
+            raise ValueError(
+                f"The values of {self.y_name!r} do not show their step. Give it with step=…."
+            )
+        if not 0 < (step := float(query_numbers(given, "step", self.y_unit))) < np.inf:
+            raise ValueError(f"step must be a positive number, not {given!r}.")
+        return step
 
     @property
     def n(self) -> int:
@@ -358,7 +390,7 @@ class Sample:
 
 
 def _check_arguments(
-    given: Mapping[str, Column], codes: Mapping[str, Any], rounding: str | None, step: float | None
+    given: Mapping[str, Column], codes: Mapping[str, Any], rounding: str | None, step: Any
 ) -> None:
     if given.keys() & {"y", "left", "right"} not in ({"y"}, {"left", "right"}):
         raise ValueError("Give the response either as y=…, or as both left=… and right=….")
@@ -373,8 +405,39 @@ def _check_arguments(
         )
     if "y" not in given:
         raise ValueError("rounding=… applies to y=…. With left and right, widen the intervals.")
-    if step is not None and not 0 < step < np.inf:
-        raise ValueError(f"step must be a positive number, not {step!r}.")
+
+
+def _follow_up_end(end: Any, given: Mapping[str, Column]) -> Column:
+    if "y" not in given:
+        raise ValueError("follow_up_end=… applies to y=…. With left and right, leave it out.")
+    if isinstance(end, Column) or np.iterable(end):
+        return read_column(end, "follow_up_end")
+    y = given["y"]
+    last = float(query_numbers(end, "follow_up_end", y.unit))
+    if (later := np.nan_to_num(y.numbers(infinite=True), nan=last, posinf=last) > last).any():
+        raise ValueError(
+            f"{y.name!r} is after the end of follow-up {y.where(later)}. Give the true end."
+        )
+    size = y.values.size
+    return Column("follow_up_end", np.full(size, last), np.zeros(size, dtype=bool), unit=y.unit)
+
+
+def _shared_unit(times: Sequence[Column]) -> str | None:
+    by_unit = {column.unit: column.name for column in times}
+    if len(by_unit) > 1:
+        plain = by_unit.pop(None)
+        raise ValueError(
+            f"{by_unit.popitem()[1]!r} holds durations and {plain!r} holds plain numbers, whose "
+            "unit is unknown. Give both as durations, or both as numbers."
+        )
+    return times[0].unit
+
+
+def _refuse_codes(times: Sequence[Column], covariates: Sequence[Column], real: Codes) -> None:
+    for column in times:
+        refuse_dates_as_numbers(column, real[column.name])
+    for column in (*times, *covariates):
+        refuse_undeclared_code(column, real[column.name])
 
 
 def _rows_used(given: Mapping[str, Column], complete: Bools) -> Ints:
@@ -388,6 +451,10 @@ def _rows_used(given: Mapping[str, Column], complete: Bools) -> Ints:
         mend = "Divide the counts by a common factor, or give them as weights=…."
         refuse_above(MAX_COUNTED_ROWS, int(counts.sum()), "counted rows", mend)
         positions = np.repeat(positions, counts.astype(np.intp))
+    if positions.size < 2:
+        dropped = np.count_nonzero(~complete)
+        lost = f", after dropping {dropped:,} with gaps" if dropped else ""
+        raise ValueError(f"Too few rows: {positions.size}{lost}. A sample needs at least 2.")
     return positions
 
 
@@ -412,7 +479,3 @@ def _codes(cluster: Column) -> Ints | None:
     if labels.size < 2:
         raise ValueError(f"Every row is in one cluster of {cluster.name!r}. Leave cluster=… out.")
     return None if labels.size == codes.size else codes
-
-
-def _no_step(name: str) -> float:
-    raise ValueError(f"The values of {name!r} do not show their step. Give it with step=….")

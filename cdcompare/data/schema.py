@@ -8,8 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from cdcompare.data.columns import as_table, query_numbers
+from cdcompare.data.columns import paired_by_label, query_numbers
 from cdcompare.data.covariates import Covariate
+from cdcompare.data.frames import as_plain, as_table
+from cdcompare.data.names import find_columns
 from cdcompare.data.status import fold_word
 from cdcompare.numerics.arrays import Bools, Floats
 from cdcompare.plumbing.spelling import suggest
@@ -84,10 +86,16 @@ def filled(covariates: Sequence[Covariate], design: Floats) -> Floats:
 def covariate_position(covariates: Sequence[Covariate], name: str) -> int:
     """Which of the covariates is called `name`."""
     names = [covariate.name for covariate in covariates]
-    if name not in names:
+    (position,) = find_columns(names, [str(name)])
+    if position is None:
         mend = suggest(name, names) if names else "It has none."
         raise ValueError(f"The sample has no covariate {name!r}. {mend}")
-    return names.index(name)
+    return position
+
+
+def holds_covariates(covariates: Sequence[Covariate], table: Any) -> bool:
+    """Whether a table has a column for every covariate."""
+    return None not in find_columns(table, [covariate.name for covariate in covariates])
 
 
 def query_table(covariates: Sequence[Covariate], x: Any) -> Any:
@@ -101,7 +109,7 @@ def query_table(covariates: Sequence[Covariate], x: Any) -> Any:
     names = x.indexes.get(*labelled) if labelled else x.index if hasattr(x, "iloc") else None
     if names is None or names.inferred_type != "string":
         return None
-    if len(covariates) == 1 and covariates[0].name not in names:
+    if len(covariates) == 1 and not holds_covariates(covariates, names.unique()):
         return None
     return {name: x.sel({labelled[0]: name}, drop=True) if labelled else x[name] for name in names}
 
@@ -116,10 +124,13 @@ def split_query(covariates: Sequence[Covariate], x: Any) -> list[Any]:
     if x is None:
         raise ValueError(f"This fit is conditional on {', '.join(map(repr, names))}. Give x.")
     if (table := query_table(covariates, x)) is not None:
-        keys = {str(key): key for key in [*getattr(table, "coords", ()), *table]}
-        if absent := [name for name in names if name not in keys]:
-            raise ValueError(f"x lacks the covariate {absent[0]!r}. Give all of {names}.")
-        return [table[keys[name]] for name in names]
+        keys = list(table) if hasattr(table, "iloc") else [*getattr(table, "coords", ()), *table]
+        positions = find_columns(keys, names)
+        if None in positions:
+            absent = names[positions.index(None)]
+            raise ValueError(f"x lacks the covariate {absent!r}. Give all of {names[:50]}.")
+        return paired_by_label([as_plain(table[keys[j]]) for j in positions if j is not None])
+    x = as_plain(x)
     if len(covariates) == 1:
         return [x]
     rows = x if isinstance(x, np.ndarray) else np.asarray(x, dtype=object)

@@ -2,12 +2,15 @@
 
 import unicodedata
 from collections import Counter
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from cdcompare.data.columns import Column, as_list
 from cdcompare.numerics.arrays import Ints
+
+CENSORED, UNKNOWN = -1, -2
 
 
 def fold_word(word: Any) -> str:
@@ -18,7 +21,7 @@ def fold_word(word: Any) -> str:
 class Status(NamedTuple):
     """Each row's `cause`, which is 0 for the event and -1 if censored, and the codes behind them.
 
-    `causes` is empty unless causes compete.
+    The cause is `UNKNOWN` where the status is missing. `causes` is empty unless causes compete.
     """
 
     cause: Ints
@@ -27,7 +30,34 @@ class Status(NamedTuple):
 
 
 def read_status(status: Column, event_value: Any, competing: Any, censored_value: Any) -> Status:
-    """Assign every code to the event, to a competing cause or to censoring."""
+    """Assign every code to the event, to a competing cause or to censoring. "" names a blank."""
+    roles = [event_value, competing, censored_value]
+    roles = [None if r is None else ["" if _is_blank(c) else c for c in as_list(r)] for r in roles]
+    gaps = status.missing
+    if not gaps.any():
+        return _assigned(status, *roles)
+    if any(code == "" for role in roles for code in role or ()):
+        values = np.where(gaps, "", status.values.astype(object))
+        return _assigned(replace(status, values=values), *roles)
+    known = status.take(~gaps)
+    one_kind = len({*map(fold_word, set(known.values.tolist()))}) < 2
+    if one_kind or not ((read := _assigned(known, *roles)).cause == CENSORED).any():
+        raise ValueError(
+            f"{status.name!r} is missing (NaN) {status.where(gaps)}, and is otherwise "
+            f"{_code_counts(known) or 'empty'}. Dropping the blanks would remove a whole kind of "
+            "outcome. If they mean censored, say so with censored_value='', and if they mean the "
+            "event, with event_value=''."
+        )
+    cause = np.full(gaps.size, UNKNOWN, dtype=read.cause.dtype)
+    cause[~gaps] = read.cause
+    return read._replace(cause=cause)
+
+
+def _is_blank(code: Any) -> bool:
+    return code is None or (isinstance(code, float) and np.isnan(code)) or not str(code).strip()
+
+
+def _assigned(status: Column, event_value: Any, competing: Any, censored_value: Any) -> Status:
     values = status.values
     if event_value is None and competing is None and censored_value is None:
         flags = np.asarray(values == 1)
@@ -42,22 +72,26 @@ def read_status(status: Column, event_value: Any, competing: Any, censored_value
             )
         return Status(flags.astype(np.int8) - 1)
     seen = set(values.tolist()) if values.dtype.kind == "O" else set(np.unique(values).tolist())
-    events = [1] if event_value is None else as_list(event_value)
-    roles = [("event_value", events), *(("competing", [code]) for code in as_list(competing))]
-    cause, left = np.full(values.size, -1, dtype=np.int16), set(seen)
-    for index, (role, codes) in enumerate(roles):
-        for spelling in _claim(status, role, codes, seen, left):
+    left = set(seen)
+    rivals = [_claim(status, "competing", [code], seen, left) for code in as_list(competing)]
+    censored = _claim(status, "censored_value", as_list(censored_value), seen, left)
+    events = as_list(event_value)
+    if not events:
+        evident = censored and len({fold_word(code) for code in left}) == 1
+        events = [min(left, key=str)] if evident else [1]
+    cause = np.full(values.size, CENSORED, dtype=np.int16)
+    for index, spellings in enumerate([_claim(status, "event_value", events, seen, left), *rivals]):
+        for spelling in spellings:
             cause[values == spelling] = index
-    censored = tuple(sorted(map(_plain_code, left), key=str))
-    _claim(status, "censored_value", as_list(censored_value), seen, left)
     if len({fold_word(code) for code in left}) > 1:
         raise ValueError(
-            f"Besides the event, {status.name!r} has the codes {_code_counts(status, left)}. Say "
-            "which rule out the event, as death does a relapse, with competing=…, and which mean "
-            "that it is still to come with censored_value=…. One code may be left as censored."
+            f"Besides the event, {status.name!r} has the codes {_code_counts(status, left)}. Add "
+            "any other spelling of the event to event_value=…. Name those that rule it out, as "
+            "death does a relapse, with competing=…, and those that mean that it is still to come "
+            "with censored_value=…. One code may be left as censored."
         )
-    causes = tuple(_plain_code(codes[0]) for _, codes in roles) if len(roles) > 1 else ()
-    return Status(cause, causes, censored)
+    causes = tuple(map(_plain_code, [events[0], *as_list(competing)])) if rivals else ()
+    return Status(cause, causes, tuple(sorted(map(_plain_code, censored | left), key=str)))
 
 
 def _claim(status: Column, role: str, codes: list[Any], seen: set[Any], left: set[Any]) -> set[Any]:

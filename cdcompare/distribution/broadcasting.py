@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from cdcompare.data.columns import query_numbers
+from cdcompare.data.columns import paired_by_label, query_numbers
 from cdcompare.data.covariates import Covariate
+from cdcompare.data.frames import as_plain
 from cdcompare.data.schema import split_query, within_reach
 from cdcompare.numerics.arrays import Floats
 from cdcompare.numerics.blocks import BLOCK, blocks
@@ -53,6 +54,7 @@ def evaluate(
         return restore(result)
 
     parts = [values, *split_query(covariates, x), *([] if given is None else [given])]
+    parts = paired_by_label([as_plain(part) for part in parts])
     if not any(hasattr(part, "dims") for part in parts):
         return on_arrays(*parts)[()]
     import xarray as xr
@@ -63,7 +65,7 @@ def evaluate(
     return xr.apply_ufunc(
         lambda *arrays: on_arrays(arrays[-1], *arrays[:-1]),
         *parts[1:],
-        values,
+        parts[0],
         output_core_dims=[list(extra_dims)],
         keep_attrs=False,
     ).rename(None)
@@ -86,7 +88,9 @@ def _group_by_covariate_row(
         shape = np.broadcast_shapes(values.shape, x_shape)
     except ValueError:
         raise ValueError(
-            f"Shapes {values.shape} and {x_shape} (x) do not broadcast. For a grid, use x[:, None]."
+            f"Shapes {values.shape} and {x_shape} (x) do not broadcast. Give one value for each "
+            "row of x or, for every value at every row, give the values as a column: "
+            "np.asarray(y)[:, None]."
         ) from None
     padded = (1,) * (len(shape) - len(x_shape)) + x_shape
     axes = sorted(range(len(shape)), key=lambda axis: padded[axis] == 1)

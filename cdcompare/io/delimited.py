@@ -2,8 +2,8 @@
 
 import csv
 import re
-from collections.abc import Iterator, Sequence
-from io import TextIOWrapper
+from contextlib import suppress
+from io import BytesIO, StringIO, TextIOWrapper
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -11,15 +11,15 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from pyarrow import compute as pc
 from pyarrow import csv as arrow_csv
 
 from cdcompare.io.cells import TEXT
-from cdcompare.io.headers import ROWS_SEARCHED, column_positions, header_likeness, named_columns
+from cdcompare.io.headers import ROWS_SEARCHED, Table, Wanted
 
 # A lone column has no separator, and its commas are decimal, so the comma must not come first.
 _SEPARATORS = "\t,;|"
 _LEAST_SHORT_SHARE = 0.01
-_ROWS_AT_ONCE = 50_000
 _NO_DATA = "Too few rows: the table has a header and no data."
 
 
@@ -29,18 +29,19 @@ class _Layout(NamedTuple):
     header_line: int
 
 
-def read_delimited(
-    path: Path, names: Sequence[str], sep: str | None, encoding: str
-) -> tuple[pd.DataFrame, str]:
-    """The columns, indexed by the row numbers that a spreadsheet shows, and the separator."""
+def read_delimited(path: Path, wanted: Wanted, sep: str | None, encoding: str) -> Table:
+    """The columns, indexed by the row numbers that a spreadsheet shows."""
     sep = "\t" if sep == r"\t" else sep
     if sep is not None and not (len(sep) == 1 and sep.isascii()):
         raise ValueError(f"The separator must be one character, such as sep=';', not {sep!r}.")
     try:
         with TextIOWrapper(pa.input_stream(path), encoding) as file:
-            layout = _find_layout(list(islice(file, ROWS_SEARCHED)), names, sep or _SEPARATORS)
+            lines = list(islice(file, ROWS_SEARCHED))
+        if "\0" in "".join(lines[:1]):
+            raise UnicodeError
+        layout = _find_layout(lines, wanted, sep or _SEPARATORS)
         sep = layout.sep if len(layout.header) > 1 else sep or ","
-        return _read_rows(path, layout, names, encoding), sep
+        return Table(_read_rows(path, layout, wanted, encoding), layout.header, sep)
     except LookupError:
         raise ValueError(f"{encoding!r} is not a text encoding. Try encoding='cp1252'.") from None
     except (UnicodeError, pa.ArrowInvalid, csv.Error, OSError) as error:
@@ -53,21 +54,23 @@ def read_delimited(
         ) from None
 
 
-def _find_layout(lines: list[str], names: Sequence[str], separators: str) -> _Layout:
-    """The separator and the line that show the most of `names`."""
+def _find_layout(lines: list[str], wanted: Wanted, separators: str) -> _Layout:
+    """The separator and the line that show the most of the wanted names."""
     splits = {}
     for sep in separators:
         reader = csv.reader(
             (line.lstrip("\ufeff") for line in lines), delimiter=sep, skipinitialspace=sep != " "
         )
-        splits[sep] = [_Layout(sep, row, reader.line_num) for row in reader]
+        # Under the wrong separator, a wide row is one field, too long for the reader.
+        with suppress(csv.Error):
+            splits[sep] = [_Layout(sep, row, reader.line_num) for row in reader]
     layout = max(
         (candidate for candidates in splits.values() for candidate in candidates),
-        key=lambda candidate: header_likeness(candidate.header, names),
+        key=lambda candidate: wanted.likeness(candidate.header),
         default=_Layout(",", [], 0),
     )
-    column_positions(layout.header, names)
-    below = [row for _, row, line in splits[layout.sep] if line > layout.header_line]
+    wanted.positions(layout.header)
+    below = [row for _, row, line in splits.get(layout.sep, ()) if line > layout.header_line]
     rows = [row for row in below if "".join(row).strip()]
     if not rows and len(lines) < ROWS_SEARCHED:
         raise ValueError(_NO_DATA)
@@ -88,104 +91,95 @@ def _as_wide_as(rows: list[list[str]], layout: _Layout) -> list[str]:
     return header
 
 
-def _read_rows(path: Path, layout: _Layout, names: Sequence[str], encoding: str) -> pd.DataFrame:
+def _read_rows(
+    path: Path, layout: _Layout, wanted: Wanted, encoding: str, padded: BytesIO | None = None
+) -> pd.DataFrame:
     # pandas' own parser pads short rows and cuts long ones unasked, which can shift the columns.
-    uneven = _UnevenRows(layout, path.name)
-    fields = [str(j) for j in range(len(layout.header))]
-    parts, count, writes_empty_ends = [], 0, False
+    blank: list[int] = []
+    uneven: list[arrow_csv.InvalidRow] = []
+
+    def set_aside(row: arrow_csv.InvalidRow) -> str:
+        if row.text.replace(layout.sep, "").strip():
+            uneven.append(row)
+            return "error"
+        blank.append(row.number)
+        return "skip"
+
+    fields, positions = [str(j) for j in range(len(layout.header))], wanted.positions(layout.header)
+    parts, filled = [], []
     try:
         for batch in arrow_csv.open_csv(
-            path,
+            padded or path,
             arrow_csv.ReadOptions(
                 skip_rows=layout.header_line,
                 column_names=fields,
                 encoding="utf8" if encoding.lower() == "utf-8" else encoding,
                 use_threads=False,
-                block_size=1 << 22,
+                block_size=max(1 << 22, len(fields) << 13),
             ),
             arrow_csv.ParseOptions(
                 delimiter=layout.sep,
                 newlines_in_values=True,
                 ignore_empty_lines=False,
-                invalid_row_handler=uneven.set_aside,
+                invalid_row_handler=set_aside,
             ),
             arrow_csv.ConvertOptions(column_types=dict.fromkeys(fields, pa.large_string())),
         ):
-            table = batch.to_pandas(types_mapper=lambda _: TEXT)
-            table.index += count
-            count += len(table)
-            _refuse_open_quote(table, layout.sep, path)
-            if not writes_empty_ends:
-                writes_empty_ends = (table[table[fields[-1]] == ""] != "").any(axis=None)
-            parts.append(named_columns(table, layout.header, names))
+            cells = pa.concat_arrays(batch.columns)
+            _refuse_open_quote(cells, layout, path)
+            written = pc.not_equal(pc.utf8_trim_whitespace(cells), "")
+            filled.append(np.asarray(written).reshape(len(fields), -1).any(axis=0))
+            parts.append(batch.select(list(positions.values())))
     except pa.ArrowInvalid:
-        if uneven.long is None:
+        if not uneven:
             raise
-        raise uneven.refusal(*uneven.long) from None
-    uneven.refuse_unless_habit(sum(map(len, parts)), writes_empty_ends)
-    if not parts:
+        if not padded and (padded := _with_rows_padded(path, layout, encoding)):
+            return _read_rows(path, layout, wanted, "utf-8", padded)
+        row = uneven[0]
+        raise ValueError(
+            f"Row {row.number} of {path.name} has {row.actual_columns} field(s), and the header "
+            f"has {len(fields)}: {row.text[:60]!r}. Delete the row if it is a note; otherwise "
+            f"give it every field, with quotes round any that holds {layout.sep!r}."
+        ) from None
+    if not any(rows.any() for rows in filled):
         raise ValueError(_NO_DATA)
-    aside = [*uneven.blank, *uneven.short]
-    numbers = layout.header_line + 1 + np.arange(count + len(aside))
-    columns = pd.concat(parts)
-    columns = columns.set_axis(numbers[~np.isin(numbers, aside)][columns.index])
-    short = [named_columns(block, layout.header, names) for block in uneven.padded()]
-    return pd.concat([columns, *short]).sort_index() if short else columns
+    kept = np.concatenate(filled)
+    numbers = np.setdiff1d(layout.header_line + 1 + np.arange(kept.size + len(blank)), blank, True)
+    columns = pa.Table.from_batches(parts).columns
+    arrays = {
+        name: TEXT.__from_arrow__(column) for name, column in zip(positions, columns, strict=True)
+    }
+    frame = pd.DataFrame(arrays, numbers, copy=False)
+    return frame if kept.all() else frame[kept]
 
 
-class _UnevenRows:
-    """The rows that have more or fewer fields than the header, by row number."""
+def _with_rows_padded(path: Path, layout: _Layout, encoding: str) -> BytesIO | None:
+    """The file with full rows, if it always leaves out the empty fields at the end of a row.
 
-    def __init__(self, layout: _Layout, file_name: str) -> None:
-        self.sep, self.width, self.file_name = layout.sep, len(layout.header), file_name
-        self.blank: list[int] = []
-        self.short: dict[int, str] = {}
-        self.long: tuple[int, str] | None = None
-
-    def set_aside(self, row: arrow_csv.InvalidRow) -> str:
-        if not row.text.replace(self.sep, "").strip():
-            self.blank.append(row.number)
-        elif row.actual_columns < self.width:
-            self.short[row.number] = row.text
-        else:
-            self.long = row.number, row.text
-            return "error"
-        return "skip"
-
-    def refuse_unless_habit(self, full_rows: int, writes_empty_ends: bool) -> None:
-        """Accept short rows only in a file that always leaves out the empty fields of a row's end.
-
-        In any other, a short row may have lost a field in its middle, or the header gained one.
-        """
-        texts = self.short.values()
-        habit = full_rows > 0 and len(texts) > max(1, _LEAST_SHORT_SHARE * full_rows)
-        if texts and (writes_empty_ends or not habit or any(t.endswith(self.sep) for t in texts)):
-            raise self.refusal(*next(iter(self.short.items())))
-
-    def padded(self) -> Iterator[pd.DataFrame]:
-        """The short rows as tables of the header's width."""
-        rows = iter(self.short.items())
-        while block := dict(islice(rows, _ROWS_AT_ONCE)):
-            table = pd.DataFrame(csv.reader(block.values(), delimiter=self.sep), list(block))
-            yield table.reindex(columns=range(self.width)).astype(TEXT)
-
-    def refusal(self, number: int, text: str) -> ValueError:
-        fields = len(next(csv.reader([text], delimiter=self.sep)))
-        return ValueError(
-            f"Row {number} of {self.file_name} has {fields} field(s), and the header has "
-            f"{self.width}: {text[:60]!r}. Delete the row if it is a note; otherwise give it "
-            f"every field, with quotes round any that holds {self.sep!r}."
-        )
+    In any other, a short row may have lost a field in its middle, or the header gained one.
+    """
+    with TextIOWrapper(pa.input_stream(path), encoding, newline="") as file:
+        rows = list(csv.reader(islice(file, layout.header_line, None), delimiter=layout.sep))
+    width, written = len(layout.header), [row for row in rows if "".join(row).strip()]
+    short = sum(len(row) < width for row in written)
+    habit = max(1, _LEAST_SHORT_SHARE * len(written)) < short < len(written)
+    if not habit or not all(row[-1] for row in written):
+        return None
+    text = StringIO()
+    text.write("\n" * layout.header_line)
+    csv.writer(text, delimiter=layout.sep).writerows(
+        row + [""] * (width - len(row)) for row in rows
+    )
+    return BytesIO(text.getvalue().encode())
 
 
-def _refuse_open_quote(table: pd.DataFrame, sep: str, path: Path) -> None:
+def _refuse_open_quote(cells: pa.Array, layout: _Layout, path: Path) -> None:
     """A stray quote swallows the rows up to the next one, and can still leave the width right."""
+    sep = layout.sep
     number = re.compile(rf"[\n{re.escape(sep)}][\d.]+[\r\n{re.escape(sep)}]")
-    for _, column in table.items():
-        for cell in column[column.str.contains("\n", regex=False)]:
-            rows = cell.rstrip().count("\n")
-            if 0 < rows * (table.shape[1] - 1) <= cell.count(sep) and number.search(cell):
-                raise ValueError(
-                    f"A quote is left open in {path.name}, before {cell[:40]!r}. "
-                    "Close it or delete it."
-                )
+    for cell in cells.filter(pc.match_substring(cells, "\n")).to_pylist():
+        rows = cell.rstrip().count("\n")
+        if 0 < rows * (len(layout.header) - 1) <= cell.count(sep) and number.search(cell):
+            raise ValueError(
+                f"A quote is left open in {path.name}, before {cell[:40]!r}. Close it or delete it."
+            )

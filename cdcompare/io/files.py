@@ -1,58 +1,60 @@
-"""Read the named columns of a file or a DataFrame, with their cells as they are."""
+"""Read the wanted columns of a file or a data frame, with their cells as they are."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import xarray as xr
 from pyarrow import parquet
 
+from cdcompare.data.frames import as_plain, as_table
+from cdcompare.io import packages
 from cdcompare.io.delimited import read_delimited
-from cdcompare.io.headers import ROWS_SEARCHED, column_positions, header_likeness, named_columns
+from cdcompare.io.headers import ROWS_SEARCHED, Table, Wanted
 from cdcompare.plumbing.spelling import suggest
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls")
+_PACKAGES = {
+    ".dta": ("Stata", packages.load_stata),
+    ".sav": ("SPSS", packages.load_spss),
+    ".zsav": ("SPSS", packages.load_spss),
+    ".sas7bdat": ("SAS", packages.load_sas),
+    ".xpt": ("SAS", packages.load_sas_transport),
+}
+_UNREAD = (".rds", ".rda", ".rdata", ".ods", ".xlsb", ".json", ".pkl", ".zip", ".por")
 
 
 def read_cells(
-    source: Any,
-    names: Sequence[str],
-    *,
-    sheet: str | int | None,
-    sep: str | None,
-    encoding: str,
-    by_code: Sequence[str],
-) -> tuple[pd.DataFrame, str | None]:
-    """The columns called `names`, less the empty rows, and the separator if there was one.
-
-    Stata's labelled values are read as their labels, except in the columns `by_code`.
-    """
-    if isinstance(source, xr.Dataset):
-        source = source.to_dataframe()
-    if isinstance(source, pd.DataFrame | Mapping):
-        table = pd.DataFrame(source)
-        levels = [name for name in table.index.names if name is not None and name not in table]
-        table = pd.concat([table, table.index.to_frame()[levels]], axis=1) if levels else table
-        return named_columns(table, list(table.columns), names), None
+    source: Any, wanted: Wanted, *, sheet: str | int | None, sep: str | None, encoding: str
+) -> Table:
+    """The wanted columns of a path or a data frame, less the empty rows."""
     if not isinstance(source, str | PathLike):
-        raise ValueError(f"Give a file's path or a pandas DataFrame, not {type(source).__name__}.")
+        return _read_frame(_as_frame(source), wanted)
     path = Path(source).expanduser()
     if not path.is_file():
         raise MissingFileError(f"There is no file {str(path)!r}. Check its name and its folder.")
     suffix = path.suffix.lower()
     if suffix in _WORKBOOKS:
-        return _read_workbook(path, names, sheet), None
+        return _read_workbook(path, wanted, sheet)
     if sheet is not None:
         raise ValueError(f"{path.name} is not a workbook, so it has no sheets. Leave sheet=… out.")
     if suffix in (".parquet", ".pq"):
-        table = _read_parquet(path, names)
-    elif suffix == ".dta":
-        table = _read_stata(path, names, by_code)
-    else:
-        return read_delimited(path, names, sep, encoding)
-    return named_columns(table.set_axis(range(1, len(table) + 1)), list(table.columns), names), None
+        return _read_parquet(path, wanted)
+    if suffix in (".feather", ".arrow"):
+        return _read_frame(_opened(pd.read_feather, path, "Feather"), wanted, numbered=True)
+    if suffix in _PACKAGES:
+        kind, load = _PACKAGES[suffix]
+        frame, labels = _opened(load, path, kind)
+        table = _read_frame(frame, wanted, numbered=True)
+        own = {name: table.header[j] for name, j in wanted.positions(table.header).items()}
+        return replace(
+            table, labels={name: labels[own[name]] for name in own if own[name] in labels}
+        )
+    if suffix in _UNREAD:
+        raise ValueError(f"{path.name} is in a format that is not read. Save it as CSV or Parquet.")
+    return read_delimited(path, wanted, sep, encoding)
 
 
 class MissingFileError(FileNotFoundError, ValueError):
@@ -65,31 +67,43 @@ def _opened(reader: Callable[..., Any], path: Path, kind: str, **options: Any) -
     except (PermissionError, MemoryError):
         raise
     except Exception as error:  # Each reader has errors of its own for a damaged file.
+        cause = f" ({error})" if str(error).isprintable() and "\\x" not in str(error) else ""
         raise ValueError(
-            f"{path.name} cannot be read as {kind} data ({error}). Save it again, or as CSV."
+            f"{path.name} cannot be read as {kind} data{cause}. Save it again, or as CSV."
         ) from error
 
 
-def _read_parquet(path: Path, names: Sequence[str]) -> pd.DataFrame:
+def _as_frame(source: Any) -> pd.DataFrame:
+    table = as_table(source.to_dataframe() if hasattr(source, "data_vars") else source)
+    if table is None:
+        raise ValueError(f"Give a file's path or a data frame, not {type(source).__name__}.")
+    if isinstance(table, pd.DataFrame):
+        return table
+    return pd.DataFrame({name: as_plain(column) for name, column in table.items()})
+
+
+def _read_frame(frame: pd.DataFrame, wanted: Wanted, numbered: bool = False) -> Table:
+    if levels := [name for name in frame.index.names if name is not None and name not in frame]:
+        frame = pd.concat([frame, frame.index.to_frame()[levels]], axis=1)
+    if numbered:
+        frame = frame.set_axis(range(1, len(frame) + 1))
+    table = wanted.among(frame, list(frame.columns))
+    cells = {name: as_plain(column).array for name, column in table.cells.items()}
+    return replace(table, cells=pd.DataFrame(cells, table.cells.index, copy=False))
+
+
+def _read_parquet(path: Path, wanted: Wanted) -> Table:
     header = _opened(parquet.read_schema, path, "Parquet").names
-    used = sorted({header[j] for j in column_positions(header, names)})
-    table = _opened(pd.read_parquet, path, "Parquet", columns=used)
+    header = [name for name in header if not name.startswith("__index_level_")]
+    used = [header[j] for j in sorted({*wanted.positions(header).values()})]
+    frame = _opened(pd.read_parquet, path, "Parquet", columns=used)
     # Only the other columns can tell an empty row from one with gaps.
-    if table.isna().all(axis=1).any():
-        table = _opened(pd.read_parquet, path, "Parquet")
-    return table.reset_index(drop=not {*table.index.names} & {*used})
+    if wanted.others or frame.isna().all(axis=1).any():
+        frame = _opened(pd.read_parquet, path, "Parquet")
+    return replace(_read_frame(frame, wanted, numbered=True), header=header)
 
 
-def _read_stata(path: Path, names: Sequence[str], by_code: Sequence[str]) -> pd.DataFrame:
-    table = _opened(pd.read_stata, path, "Stata", convert_categoricals=False)
-    # Only the columns in use get their labels, since pandas refuses labels that repeat.
-    positions = zip(names, column_positions(table.columns, names), strict=True)
-    if labelled := [table.columns[j] for name, j in positions if name not in by_code]:
-        table[labelled] = _opened(pd.read_stata, path, "Stata", columns=labelled)
-    return table
-
-
-def _read_workbook(path: Path, names: Sequence[str], sheet: str | int | None) -> pd.DataFrame:
+def _read_workbook(path: Path, wanted: Wanted, sheet: str | int | None) -> Table:
     options = {"header": None, "dtype": object, "keep_default_na": False}
     tops = _opened(pd.read_excel, path, "Excel", sheet_name=None, nrows=ROWS_SEARCHED, **options)
     if isinstance(sheet, int):
@@ -97,13 +111,14 @@ def _read_workbook(path: Path, names: Sequence[str], sheet: str | int | None) ->
     if sheet is not None and sheet not in tops:
         raise ValueError(f"{path.name} has no sheet {sheet!r}. {suggest(sheet, tops)}")
     likeness = {
-        (title, row): header_likeness(cells, names)
+        (title, row): wanted.likeness(cells)
         for title in (tops if sheet is None else [sheet])
         for row, cells in enumerate(tops[title].to_numpy().tolist())
     }
     if not likeness:
         raise ValueError(f"Too few rows: {path.name} is empty.")
-    complete = dict.fromkeys(place[0] for place, (n, *_) in likeness.items() if n == len(names))
+    count = len(wanted.names)
+    complete = dict.fromkeys(place[0] for place, (n, *_) in likeness.items() if n == count)
     if len(complete) > 1:
         raise ValueError(
             f"The sheets {', '.join(map(repr, complete))} all have these columns. "
@@ -111,7 +126,7 @@ def _read_workbook(path: Path, names: Sequence[str], sheet: str | int | None) ->
         )
     title, row = max(likeness, key=likeness.__getitem__)
     header = tops[title].iloc[row].tolist()
-    column_positions(header, names)
-    table = _opened(pd.read_excel, path, "Excel", sheet_name=title, **options)
-    table.index += 1
-    return named_columns(table.iloc[row + 1 :], header, names)
+    wanted.positions(header)
+    frame = _opened(pd.read_excel, path, "Excel", sheet_name=title, **options)
+    frame.index += 1
+    return wanted.among(frame.iloc[row + 1 :], header)

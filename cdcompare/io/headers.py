@@ -1,67 +1,88 @@
 """Find the columns that the user named, under whatever stands above the header."""
 
-import re
-import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
 
-from cdcompare.plumbing.spelling import suggest
+from cdcompare.data.names import column_positions, fold_name
+from cdcompare.plumbing.limits import MAX_COVARIATES, refuse_above
 
 ROWS_SEARCHED = 100
+_NAMES_SOUGHT_WITHIN_CELLS = 10
 
 
-def header_likeness(row: Sequence[Any], names: Sequence[str]) -> tuple[int, int, int]:
-    """How many of `names` a row holds as cells and within cells, and how many words it holds.
+@dataclass(frozen=True)
+class Table:
+    """The wanted columns of a source, with their cells as they are, indexed by row number.
 
-    The header is the row with the most. The later counts find it when the names are wrong.
+    Attributes
+    ----------
+    header
+        The names of all its columns.
+    sep
+        The separator, if it is a text file.
+    labels
+        The value labels of each column that has them, by code.
     """
-    wanted, cells = {*map(_fold, names)}, {*map(_fold, row)}
-    words = [cell for cell in row if isinstance(cell, str) and any(map(str.isalpha, cell))]
-    within = sum(any(name in cell for cell in cells) for name in wanted)
-    return len(wanted & cells), within, len(words)
+
+    cells: pd.DataFrame
+    header: Sequence[Any]
+    sep: str | None = None
+    labels: Mapping[str, Mapping[Any, str]] = field(default_factory=dict)
 
 
-def column_positions(header: Sequence[Any], names: Sequence[str]) -> list[int]:
-    """Where each name is: as it is spelt, or else ignoring spaces, underscores and letter case."""
-    positions: list[int] = []
-    for name in names:
-        found = [j for j, cell in enumerate(header) if str(cell) == name]
-        found = found or [j for j, cell in enumerate(header) if _fold(cell) == _fold(name)]
-        if len(found) > 1:
-            raise ValueError(
-                f"Columns {found[0] + 1} and {found[1] + 1} are both called {name!r}. Rename one."
-            )
-        if not found:
-            known = [text for cell in header if (text := str(cell).strip())]
-            mend = suggest(name, known) if known else "The table is empty."
-            if len(known) == 1:
-                mend += " If that is several columns, name their separator with sep=…."
-            raise ValueError(f"There is no column {name!r}. {mend}")
-        if found[0] in positions:
-            twin = names[positions.index(found[0])]
-            raise ValueError(f"{name!r} and {twin!r} are the same column. Give it once.")
-        positions += found
-    return positions
+@dataclass(frozen=True)
+class Wanted:
+    """The columns to read: `names` and, if `others`, every other named one but the `excluded`."""
+
+    names: Sequence[str]
+    others: bool = False
+    excluded: Sequence[str] = ()
+
+    def likeness(self, row: Sequence[Any]) -> tuple[int, int, int]:
+        """How many names a row holds as cells and within cells, and how many words it holds.
+
+        The header is the row with the most. The later counts find it when the names are wrong.
+        """
+        names, cells = (fold_name("\0".join(map(str, texts))) for texts in (self.names, row))
+        sought = names.split("\0") if self.names else []
+        within = sum(name in cells for name in sought[:_NAMES_SOUGHT_WITHIN_CELLS])
+        words = sum(isinstance(cell, str) and cell.lower() != cell.upper() for cell in row)
+        return len({*sought} & {*cells.split("\0")}), within, words
+
+    def positions(self, header: Sequence[Any]) -> dict[str, int]:
+        """Where each wanted column is, by the name that the user gave it or else by its own."""
+        found = column_positions(header, [*self.names, *self.excluded])
+        positions, taken = dict(zip(self.names, found, strict=False)), set(found)
+        if not self.others:
+            return positions
+        others = [j for j, cell in enumerate(header) if j not in taken and _is_name(cell)]
+        refuse_above(MAX_COVARIATES, len(others), "other columns", "Name those to use.")
+        column_positions(header, [str(header[j]) for j in others])
+        return positions | {str(header[j]).strip(): j for j in others}
+
+    def among(self, frame: pd.DataFrame, header: Sequence[Any]) -> Table:
+        """The wanted columns of `frame`, less the rows that are empty in all of its columns."""
+        positions = self.positions(header)
+        rows = pd.RangeIndex(len(frame)).to_numpy()
+        for j in range(frame.shape[1]):
+            if not (rows := rows[_is_blank(frame.iloc[:, j].iloc[rows])]).size:
+                break
+        cells = frame.iloc[:, list(positions.values())].set_axis(list(positions), axis=1)
+        if rows.size:
+            cells = cells[~pd.RangeIndex(len(frame)).isin(rows)]
+        return Table(cells, header)
 
 
-def named_columns(table: pd.DataFrame, header: Sequence[Any], names: Sequence[str]) -> pd.DataFrame:
-    """The columns called `names`, without the rows that are empty in every column of `table`."""
-    positions = column_positions(header, names)
-    empty = _is_blank(table.iloc[:, positions[0]])
-    for j in range(table.shape[1] if empty.any() else 0):
-        empty[empty] = _is_blank(table.iloc[:, j][empty])
-    used = table.iloc[:, positions].set_axis(list(names), axis=1)
-    return used[~empty] if empty.any() else used
+def _is_name(cell: Any) -> bool:
+    """R and pandas write their row numbers under an empty name, which pandas then fills in."""
+    return bool(fold_name(cell)) and not str(cell).startswith("Unnamed: ")
 
 
 def _is_blank(column: pd.Series) -> Any:
     blank = column.isna()
     if column.dtype.kind in "OU":
         blank |= column.astype("string[pyarrow]").str.strip() == ""
-    return blank.to_numpy(dtype=bool, copy=True)
-
-
-def _fold(name: Any) -> str:
-    return re.sub(r"[\s_\ufeff]", "", unicodedata.normalize("NFKC", str(name))).casefold()
+    return blank.to_numpy(dtype=bool)

@@ -1,21 +1,33 @@
-"""From an analyst's file or DataFrame to a Sample."""
+"""From an analyst's file or data frame to a Sample."""
 
+import re
+from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from cdcompare.data.columns import as_list, complete_rows, read_column, refuse_repeats
+from cdcompare.data.codes import Codes, as_number, refuse_undeclared_code, words_among
+from cdcompare.data.columns import Column, as_list, read_column, refuse_repeats
+from cdcompare.data.durations import DAYS
+from cdcompare.data.names import find_columns
 from cdcompare.data.sample import Sample
 from cdcompare.data.status import fold_word
+from cdcompare.io import times
 from cdcompare.io.cells import CellReader, refuse_cells
-from cdcompare.io.dates import DATE_ORDERS, holds_dates, read_days
+from cdcompare.io.dates import DATE_ORDERS, holds_dates
 from cdcompare.io.files import read_cells
+from cdcompare.io.headers import Wanted
 
-_ROWS_TO_TELL_A_TOTAL = 10
 _RESPONSES = ({"y"}, {"start", "end"}, {"left", "right"}, {"start", "left", "right"})
-_CLOCK = ("y", "start", "end", "left", "right", "entry")
+_OTHERS = "..."
+_NOT_A_NUMBER = (
+    "If it stands for a value that is unknown, say so with missing=…. If these are categories, "
+    "say so with categorical=…."
+)
+_CENSORED_LABEL = re.compile(r"censor|alive|living|^no\b", re.IGNORECASE)
 
 
 def read_table(
@@ -32,22 +44,25 @@ def read_table(
     end: str | None = None,
     left: str | None = None,
     right: str | None = None,
+    follow_up_end: Any = None,
     rounding: str | None = None,
-    step: float | None = None,
+    step: Any = None,
     weights: str | None = None,
     counts: str | None = None,
     cluster: str | None = None,
+    exclude: Any = (),
     categorical: Any = (),
     dropna: bool = False,
     lower: float | None = None,
     missing: Any = (),
+    real: Any = (),
     sheet: str | int | None = None,
     sep: str | None = None,
     decimal: str | None = None,
     encoding: str = "utf-8",
     date_order: str | None = None,
 ) -> Sample:
-    """Read a Sample from a CSV, TSV, Excel, Parquet or Stata file, or from a DataFrame.
+    """Read a Sample from a CSV, Excel, Parquet, SPSS, SAS or Stata file, or from a data frame.
 
     Spaces and letter case do not matter in column names and status words. What is ambiguous is
     refused, with the option that settles it.
@@ -55,15 +70,19 @@ def read_table(
     Parameters
     ----------
     source
-        A path or a DataFrame.
+        A path, or a data frame of pandas, polars or Arrow.
     y
-        The column of the response.
+        The column of the response. "<0.5" is left-censored at 0.5.
     x
-        The column of a covariate, or a list of them. Text is categorical.
+        The column of a covariate, or a list of them. Text is categorical. `...` stands for all
+        the columns that have no other use, as in `x=...` or `x=["age", ...]`.
+    exclude
+        The columns that `...` leaves out.
     event
         The column of the status: 1 or true for an event, unless `event_value` is given.
     event_value, competing, censored_value
         The codes that mean the event, a competing event and censoring, as in `Sample`.
+        "" names a blank.
     entry
         The column of delayed entry, on the clock of `y`, or of `start` and `end`.
     start
@@ -74,18 +93,25 @@ def read_table(
     left, right
         In place of `y`, the columns of an interval that holds the response, counted from `start`
         if that is given. A blank right end is right-censored, and a blank left end left-censored.
+    follow_up_end
+        When the rows whose `y` or `end` is blank or open (9999-12-31) were censored: a date, a
+        number, or a column of them.
     rounding, step
         How a continuous response was rounded, as in `Sample`.
     weights, counts, cluster
         The columns of sampling weights, of repeat counts, and of the labels of dependent rows.
     categorical
-        Those of `x` that are categories whatever they look like, such as 1, 2, 3.
+        Those of `x` that are categories whatever they look like, such as 1, 2, 3. They keep
+        their text.
     dropna
-        Drop the rows with a gap in a used column instead of refusing them.
+        Drop the rows with a gap in a used column, unless that would remove a whole kind of outcome.
     lower
         The least possible response, as in `Sample`.
     missing
-        Codes for a missing value, besides an empty cell, NA, N/A, NaN, null and a dot.
+        Codes for a missing value, besides an empty cell, NA, N/A, NaN, null and a dot: for
+        every column, by column as in `{"age": 99}`, or a list of both.
+    real
+        Values that look like such codes but are true, in the same forms. True allows all.
     sheet
         A workbook's sheet, by name or counted from 0. By default, the one with the columns.
     sep
@@ -101,61 +127,58 @@ def read_table(
     -------
     Sample
     """
-    covariates, categories = ([_name(name) for name in as_list(v)] for v in (x, categorical))
-    roles = {"y": y, "start": start, "end": end, "event": event, "entry": entry}
-    roles |= {
-        "left": left,
-        "right": right,
-        "weights": weights,
-        "counts": counts,
-        "cluster": cluster,
-    }
+    listed, categories, excluded = ([*map(_name, as_list(v))] for v in (x, categorical, exclude))
+    closing = follow_up_end if times.is_time(follow_up_end) else None
+    roles = {"y": y, "start": start, "end": end, "left": left, "right": right, "entry": entry}
+    roles |= {"event": event, "weights": weights, "counts": counts, "cluster": cluster}
+    roles["follow_up_end"] = follow_up_end if closing is None else None
     used = {role: _name(name) for role, name in roles.items() if name is not None}
-    _check_roles(used, covariates, categories)
-    if decimal not in (None, ".", ","):
-        raise ValueError(f"The decimal mark is decimal='.' or decimal=',', not {decimal!r}.")
-    if date_order not in (None, *DATE_ORDERS):
-        raise ValueError(f"Unknown date order {date_order!r}. Choose from {DATE_ORDERS}.")
-    names = list(dict.fromkeys([*used.values(), *covariates]))
-    status_codes = {"event_value": event_value, "competing": competing}
-    status_codes["censored_value"] = censored_value
-    codes = [_as_number(code) for given in status_codes.values() for code in as_list(given)]
-    numbered = event is not None and codes and not any(isinstance(code, str) for code in codes)
-    by_code = [used["event"]] if numbered else []
-    table, sep = read_cells(source, names, sheet=sheet, sep=sep, encoding=encoding, by_code=by_code)
-    cells = CellReader(sep, decimal, tuple(as_list(missing)))
+    named = [name for name in listed if name != _OTHERS]
+    wanted = Wanted(list(dict.fromkeys([*used.values(), *named])), _OTHERS in listed, excluded)
+    _check_roles(used, named, wanted, date_order)
 
-    clock = {role: table[name] for role, name in used.items() if role in _CLOCK}
-    if start is not None:
-        times = _durations(clock, cells, date_order, dropna)
-    else:
-        for column in clock.values():
-            if column.dtype.kind not in "iufm" and holds_dates(column, cells):
-                raise ValueError(
-                    f"{column.name!r} holds dates. Name the dates that they count from with start=…, and give y=… as end=…."
-                )
-        times = {role: cells.numbers(column) for role, column in clock.items()}
-    if "y" in times:
-        _refuse_total_row(times["y"])
-    else:
-        known = times["left"].notna() | times["right"].notna()
-        times["left"] = times["left"].fillna(-np.inf).where(known)
-        times["right"] = times["right"].fillna(np.inf).where(known)
-    others = {
-        role: cells.numbers(table[used[role]]) for role in used.keys() & {"weights", "counts"}
-    }
-    if cluster is not None:
-        others["cluster"] = cells.words(table[used["cluster"]])
-    if event is not None:
-        others["event"], status_codes = _status(table[used["event"]], status_codes, cells)
+    table = read_cells(source, wanted, sheet=sheet, sep=sep, encoding=encoding)
+    names = list(table.cells)
+    missing, real = (Codes.of(codes, names, table.header) for codes in (missing, real))
+    cells = {name: CellReader(table.sep, decimal, missing[name]) for name in names}
+    written = dict(table.cells.items())
+    for name in used.values() if missing.everywhere else ():
+        missing.refuse_in_outcome(name, _numbers_in(written[name]))
+    written |= {name: cells[name].labelled(written[name], by) for name, by in table.labels.items()}
+
+    clock = {role: name for role, name in used.items() if role in times.ROLES}
+    columns: dict[str, Any] = times.read_times(
+        {role: written[name] for role, name in clock.items()},
+        {role: cells[name] for role, name in clock.items()},
+        closing,
+        date_order,
+        real,
+        has_status=event is not None,
+        dropna=dropna,
+    )
+    for role in used.keys() & {"weights", "counts", "cluster"}:
+        reader, column = cells[used[role]], written[used[role]]
+        columns[role] = reader.categories(column) if role == "cluster" else reader.numbers(column)
+    codes = {"event_value": event_value, "competing": competing, "censored_value": censored_value}
+    if "event" in used:
+        name = used["event"]
+        columns["event"], codes = _status(written[name], codes, cells[name], table.labels.get(name))
+
+    others = names[len(wanted.names) :]
+    order = [one for name in listed for one in (others if name == _OTHERS else [name])]
+    declared = _declared(categories, order)
+    covariates = {n: _covariate(written[n], n in declared, cells[n], real[n]) for n in order}
+    for name in others:
+        if not _tells_rows_apart(covariates[name]):
+            del covariates[name]
     return Sample(
-        x={name: _covariate(table[name], name in categories, cells) for name in covariates} or None,
-        **times,
-        **others,
-        **status_codes,
+        x=covariates or None,
+        **columns,
+        **codes,
         rounding=rounding,
         step=step,
         lower=lower,
+        real=True,
         dropna=dropna,
     )
 
@@ -165,118 +188,111 @@ def _name(column: Any) -> str:
         raise ValueError(
             f"Give a column's name, not a {type(column).__name__}. For values, use Sample(y=…)."
         )
-    return str(column)
+    return _OTHERS if column is ... else str(column)
 
 
-def _check_roles(used: dict[str, str], covariates: list[str], categories: list[str]) -> None:
+def _check_roles(
+    used: Mapping[str, str], covariates: list[str], wanted: Wanted, date_order: str | None
+) -> None:
     if used.keys() & set.union(*_RESPONSES) not in _RESPONSES:
         raise ValueError(
             "Name the response either with y=…, with start=… and end=…, or with left=… and right=…."
         )
-    if stray := [name for name in categories if name not in covariates]:
-        raise ValueError(f"{stray[0]!r} is named as categorical, but is not among x=…. Add it.")
+    if wanted.excluded and not wanted.others:
+        raise ValueError("exclude=… applies only to all other columns. Ask for those with x=...")
+    if date_order not in (None, *DATE_ORDERS):
+        raise ValueError(f"Unknown date order {date_order!r}. Choose from {DATE_ORDERS}.")
     refuse_repeats(covariates)
-    for role in ("y", "event"):
+    for role in ("y", "end", "left", "right", "event"):
         if role in used and [*used.values(), *covariates].count(used[role]) > 1:
             raise ValueError(
                 f"{used[role]!r} is given as {role} and in another role. Give it once."
             )
 
 
-def _durations(
-    clock: dict[str, pd.Series], cells: CellReader, date_order: str | None, dropna: bool
-) -> dict[str, pd.Series]:
-    """The response and the entry, as times since the start."""
-    dated = [role for role, column in clock.items() if holds_dates(column, cells)]
-    days = read_days([clock[role] for role in dated], cells, date_order) if dated else []
-    read = dict(zip(dated, days, strict=True))
-    read |= {role: cells.numbers(column) for role, column in clock.items() if role not in dated}
-    if 0 < len(dated) < len(clock):
-        other = next(column.name for role, column in clock.items() if role not in dated)
-        raise ValueError(
-            f"{clock[dated[0]].name!r} holds dates and {other!r} holds numbers. "
-            "Give start, end and entry all as dates or all as numbers."
-        )
-    start, times = read["start"], {}
-    complete_rows([read_column(start, "start")], dropna)
-    # Equal durations must stay tied, whatever the subtraction does to their last bits.
-    largest = max(column[np.isfinite(column)].abs().max() for column in read.values())
-    digits = 13 - int(np.log10(largest)) if largest > 0 else 13
-    for role in read.keys() & {"end", "left", "right"}:
-        end = read[role]
-        refuse_cells(clock[role], end < start, f"is before {start.name!r}", "Correct it.")
-        name = f"{end.name} − {start.name}{' (days)' if dated else ''}"
-        times["y" if role == "end" else role] = (end - start).round(digits).rename(name)
-    if (entry := read.get("entry")) is not None:
-        if not dated:
-            mend = "Give it on the same clock, not as a duration."
-            refuse_cells(clock["entry"], entry < start, f"is before {start.name!r}", mend)
-        times["entry"] = (entry - start).round(digits).clip(lower=0).rename(entry.name)
-    return times
+def _declared(categories: list[str], covariates: list[str]) -> set[str]:
+    positions = find_columns(covariates, dict.fromkeys(categories))
+    if None in positions:
+        stray = list(dict.fromkeys(categories))[positions.index(None)]
+        raise ValueError(f"{stray!r} is named as categorical, but is not among x=…. Add it.")
+    return {covariates[j] for j in positions if j is not None}
 
 
-def _refuse_total_row(response: pd.Series) -> None:
-    above = response.iloc[:-1]
-    if above.count() >= _ROWS_TO_TELL_A_TOTAL and above.min() >= 0 and above.sum() > above.max():
-        last = response.iloc[-1:]
-        is_total = np.isclose(last, above.sum(), rtol=1e-6, atol=0)
-        refuse_cells(last, is_total, "ends with the total of its other rows", "Delete that row.")
+def _numbers_in(column: pd.Series) -> Any:
+    text = column.astype("string").str.strip().str.replace(",", ".")
+    return pd.to_numeric(text, errors="coerce").astype(float).to_numpy()
 
 
 def _status(
-    column: pd.Series, codes: dict[str, Any], cells: CellReader
+    column: pd.Series, codes: Mapping[str, Any], cells: CellReader, labels: Mapping[Any, str] | None
 ) -> tuple[pd.Series, dict[str, Any]]:
     """The status, and its codes in the spelling or the type that it has."""
-    numbered = {
-        role: None if given is None else [_as_number(code) for code in as_list(given)]
-        for role, given in codes.items()
-    }
-    if column.dtype.kind != "b" and cells.looks_numeric(column):
+
+    def spelt(respell: Any) -> dict[str, Any]:
+        return {role: v if v is None else [*map(respell, as_list(v))] for role, v in codes.items()}
+
+    if labels:
+        # The labels of 0 and 1 may show that they are the other way round.
+        usual = {*column.dropna()} <= {labels.get(0), labels.get(1)}
+        if codes["event_value"] is None and usual and _CENSORED_LABEL.search(labels.get(0, "")):
+            codes = {**codes, "event_value": 1}
+        return cells.status_words(column), spelt(lambda code: labels.get(as_number(code), code))
+    numbers = None
+    with suppress(ValueError):
         numbers = cells.numbers(column)
-        odd = numbers.abs().ge(2**53) | numbers.mod(1).gt(0)
-        if not odd.iloc[:-1].any():
-            refuse_cells(numbers, odd, "ends with no code", "If that row holds means, delete it.")
-        status = numbers if odd.any() else numbers.astype("Int64")
-        codes = numbered
+    if numbers is None:
+        return cells.status_words(column), dict(codes)
+    odd = numbers.abs().ge(2**53) | numbers.mod(1).gt(0)
+    if not odd.iloc[:-1].any():
+        refuse_cells(numbers, odd, "ends with no code", "If that row holds means, delete it.")
+    flags = {"true": 1, "false": 0}
+    return numbers, spelt(lambda code: flags.get(fold_word(code), as_number(code)))
+
+
+def _covariate(written: pd.Series, declared: bool, cells: CellReader, real: Any) -> Column:
+    unit = None
+    if declared or isinstance(written.dtype, pd.CategoricalDtype):
+        values = cells.categories(written)
+    elif (values := cells.plain_numbers(written)) is not None:
+        pass
+    elif cells.looks_numeric(written):
+        values = cells.numbers(written, _NOT_A_NUMBER)
+        unit = DAYS if cells.holds_durations(written) else None
     else:
-        status = cells.status_words(column)
-        spelling = {fold_word(word): word for word in status.cat.categories}
-        if spelling.keys() <= {"true", "false"}:
-            status = status.map({word: key == "true" for key, word in spelling.items()})
-            codes = numbered
-    return status, codes
+        values = _words(written, cells)
+    codes = tuple(words_among(cells.missing))
+    column = replace(read_column(values, "x"), unit=unit, missing_codes=codes)
+    refuse_undeclared_code(column, real)
+    return column
 
 
-def _as_number(code: Any) -> Any:
-    with suppress(TypeError, ValueError):
-        number = float(code)
-        return int(number) if number.is_integer() else number
-    return code
-
-
-def _covariate(column: pd.Series, declared: bool, cells: CellReader) -> pd.Series:
-    # Stata's labels make a categorical of numbers and words, if only a code such as 99 has one.
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        declared |= not column.cat.categories.inferred_type.startswith("mixed")
-        if declared:
-            return cells.words(column)
-    if cells.looks_numeric(column):
-        if not declared:
-            return cells.numbers(column, " If these are categories, say so with categorical=….")
-        with suppress(ValueError):
-            numbers = cells.numbers(column).astype("category")
-            return numbers.cat.rename_categories(_as_number)
-    words = cells.words(column)
-    if not declared:
+def _words(written: pd.Series, cells: CellReader) -> pd.Series:
+    words = cells.words(written)
+    names = words.cat.categories
+    if any(map(str.isdigit, names[0][-4:])) and holds_dates(written, cells):
+        raise ValueError(
+            f"{written.name!r} holds dates. Give a number, such as the year or, if they are "
+            "categories, say so with categorical=…."
+        )
+    if len({*map(fold_word, names)}) < len(names):
+        by_count = words.value_counts().index
         refuse_cells(
             words,
-            words.isin(_rarer_spellings(words)),
+            words.isin(by_count[pd.Index([*map(fold_word, by_count)]).duplicated()]),
             "has categories that differ only in letter case or a full stop",
             "Spell them alike or, if they are different, say so with categorical=….",
         )
     return words
 
 
-def _rarer_spellings(words: pd.Series) -> pd.Index:
-    by_count = words.value_counts().index
-    return by_count[pd.Index([fold_word(word) for word in by_count]).duplicated()]
+def _tells_rows_apart(column: Column) -> bool:
+    """Whether a column that came only with `...` varies. One that numbers the rows is refused."""
+    known = column.values[~column.missing]
+    if column.categories is None and known.size > 2 and not (known % 1).any():
+        steps = np.diff(known)
+        if (steps > 0).all() or (np.diff(np.sort(known)) == 1).all():
+            raise ValueError(
+                f"{column.name!r} numbers the rows, so it is an identifier. Leave it out with "
+                "exclude=… or, if it is a covariate, name it in x=…."
+            )
+    return bool(known.size and (column.missing.any() or (known != known[0]).any()))

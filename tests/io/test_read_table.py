@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyreadstat
 import pytest
 from numpy.testing import assert_array_equal
 
@@ -185,7 +186,7 @@ def test_codes_for_a_missing_value_can_be_named(read):
 
 
 def test_declared_categories_are_taken_as_they_are(read):
-    text = "t,grade,gene\n1,10,AA\n2,2,Aa\n3,2.0,aa\n4,1,AA\n"
+    text = "t,grade,gene\n1,10,AA\n2,2,Aa\n3,2,aa\n4,1,AA\n"
     sample = read(text, y="t", x=["grade", "gene"], categorical=["grade", "gene"])
     assert [c.levels for c in sample.covariates] == [(1, 2, 10), ("AA", "Aa", "aa")]
 
@@ -221,6 +222,9 @@ WRITERS = {
     "a.parquet": lambda table, path: table.to_parquet(path),
     "indexed.parquet": lambda table, path: table.set_index("time").to_parquet(path),
     "a.dta": lambda table, path: table.astype({"status": "category"}).to_stata(path, version=118),
+    "a.feather": lambda table, path: table.to_feather(path),
+    "a.sav": lambda table, path: pyreadstat.write_sav(table, str(path)),
+    "a.xpt": lambda table, path: pyreadstat.write_xport(table, str(path)),
     "a.csv.gz": lambda table, path: path.write_bytes(gzip.compress(table.to_csv().encode())),
 }
 
@@ -231,7 +235,9 @@ def test_every_format_gives_the_same_sample(tmp_path, name):
     assert_is_the_table(cdc.read_table(tmp_path / name, **COLUMNS))
 
 
-@pytest.mark.parametrize("name", ["a.xlsx", "a.parquet", "a.dta", "a.csv.gz"])
+@pytest.mark.parametrize(
+    "name", ["a.xlsx", "a.parquet", "a.dta", "a.xpt", "a.sas7bdat", "a.csv.gz"]
+)
 def test_a_missing_or_damaged_file_is_named(tmp_path, name):
     with pytest.raises(ValueError, match="no file"):
         cdc.read_table(tmp_path / name, **COLUMNS)
@@ -371,3 +377,85 @@ def test_typed_dates_give_whole_days_and_entry_counts_from_the_start(typed):
 def test_equal_spans_of_numbers_are_tied(read):
     sample = read("from,to\n2000.1,2001.3\n1990.7,1991.9\n1995,1997\n", **SPAN)
     assert np.unique(sample.y).tolist() == [1.2, 2]
+
+
+def test_a_file_of_sas_is_read():
+    assert_is_the_table(cdc.read_table(Path(__file__).with_name("cohort.sas7bdat"), **COLUMNS))
+
+
+@pytest.mark.parametrize("write", [pyreadstat.write_sav, pyreadstat.write_dta])
+def test_value_labels_name_categories_and_status_codes(tmp_path, write):
+    path = str(tmp_path / ("a.sav" if write is pyreadstat.write_sav else "a.dta"))
+    labels = {"status": {0: "alive", 1: "dead"}, "arm": {1: "None", 2: "Drug A"}}
+    table = TABLE.assign(status=[1, 0, 1, 1], arm=[1, 2, 2, 1], grade=[1, 2, 99, 3])
+    write(table, path, variable_value_labels=labels | {"grade": {99: "unknown"}})
+    for event_value in ("dead", 1, None):
+        assert_is_the_table(cdc.read_table(path, **COLUMNS | {"event_value": event_value}))
+    with pytest.raises(ValueError, match=r"'unknown' in row 3.*missing="):
+        cdc.read_table(path, y="time", x="grade")
+    for code in (99, "unknown"):
+        sample = cdc.read_table(path, y="time", x="grade", missing={"grade": code})
+        assert_array_equal(sample.x, [1, 2, np.nan, 3])
+    write(table, path, variable_value_labels={"status": {0: "dead", 1: "alive"}})
+    with pytest.raises(ValueError, match=r"'alive' \(3 rows\).*event_value="):
+        cdc.read_table(path, y="time", event="status")
+
+
+@pytest.mark.parametrize("name", ["a.sav", "a.xpt"])
+def test_dates_and_long_durations_of_spss_and_sas_are_days(tmp_path, name):
+    write = pyreadstat.write_sav if name == "a.sav" else pyreadstat.write_xport
+    table = pd.DataFrame({"from": START.date, "to": END.date, "stay": 86_400 * TABLE["time"] / 4})
+    write(table, str(tmp_path / name), variable_format={"stay": "TIME8"})
+    assert_array_equal(cdc.read_table(tmp_path / name, **SPAN).y, TABLE["time"])
+    assert_array_equal(cdc.read_table(tmp_path / name, y="stay").y, TABLE["time"] / 4)
+
+
+@pytest.mark.parametrize("form", ["[h]:mm:ss", "h:mm:ss"])
+def test_a_duration_in_a_workbook_is_days(tmp_path, form):
+    days = [0.25, 0.5, 1.25 if form[0] == "[" else 0.75]
+    with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
+        pd.DataFrame({"stay": days}).to_excel(book, sheet_name="Data", index=False)
+        for cell in book.sheets["Data"]["A"][1:]:
+            cell.number_format = form
+    sample = cdc.read_table(tmp_path / "a.xlsx", y="stay")
+    assert (sample.y.tolist(), sample.y_unit) == (days, "days")
+
+
+def test_a_duration_in_text_is_days(read):
+    assert read("t\n6:00:00\n30:00:00\n", y="t").y.tolist() == [0.25, 1.25]
+
+
+@pytest.mark.parametrize("name", ["a.rds", "a.bin", "a.sav"])
+def test_no_raw_bytes_reach_a_message(tmp_path, name):
+    (tmp_path / name).write_bytes(bytes(range(9)) * 50)
+    with pytest.raises(ValueError, match=name) as refusal:
+        cdc.read_table(tmp_path / name, y="t")
+    assert "\\x" not in repr(refusal.value)
+
+
+def test_a_limit_is_read_with_its_decimal_comma_and_only_in_the_response(read):
+    text = "t;dose\n<0,5;1\n1,25;<0,1\n3;2\n"
+    assert read(text, y="t").outcome.right.tolist() == [0.5, 1.25, 3]
+    with pytest.raises(ValueError, match="'<0,1' in row 3") as refusal:
+        read(text, y="t", x="dose")
+    assert "missing" not in str(refusal.value)
+
+
+def test_three_dots_stand_for_the_other_columns(read):
+    text = TABLE.assign(site="York", unfilled="").to_csv()
+    assert_is_the_table(read(text, x=..., exclude=["ID", "note"]))
+    sample = read(text, x=["note", "..."], exclude="id", categorical="Age")
+    assert (sample.schema.names, len(sample.covariates[1].levels)) == (["note", "age", "arm"], 4)
+    with pytest.raises(ValueError, match=r"'id' numbers the rows.*exclude="):
+        read(text, x=...)
+    with pytest.raises(ValueError, match="Did you mean 'note'"):
+        read(text, x=..., exclude="notes")
+
+
+def test_a_table_at_the_limits_of_width_and_levels_is_read(read):
+    rng = np.random.default_rng(0)
+    wide = pd.DataFrame(rng.random((6, 5001)) + 1e6).add_prefix("a rather long name of gene ")
+    sample = read(wide.to_csv(), y="a rather long name of gene 0", x=...)
+    assert_array_equal(sample.design, wide.iloc[:, 1:])
+    sites = pd.DataFrame({"t": range(2000), "site": [f"s{j % 1000}" for j in range(2000)]})
+    assert len(read(sites.to_csv(), y="t", x="site").covariates[0].levels) == 1000
