@@ -15,12 +15,10 @@ _LAST_ROWS = 1000
 def horizon_of(outcome: Outcome, last: float) -> float:
     """`last`, the end of the bulk, if mass remains past it; otherwise infinity."""
     y, event = outcome.y, outcome.event
-    if (y > last).any() or not event[y == last].all():
+    if (y > last).any() or not event[y == y.max()].all():
         return last
     if event.all():
         return np.inf
-    if outcome.bracketed.any():
-        return last
     latest = _latest(y, _LAST_ROWS)
     # Where follow-up runs out, much mass may remain at some x although little does overall.
     if np.mean(~event[latest[_latest(y[latest], _FINAL_ROWS)]]) >= 1 / 3:

@@ -35,6 +35,8 @@ class Hyperparameter(NamedTuple):
     mean: float
     spread: float
     initial: float
+    # With fewer degrees of freedom, the prior is Student's and lets a clear exception go its own way.
+    freedom: float = 1e6
 
 
 @dataclass
@@ -102,14 +104,21 @@ def maximise_evidence(
     known: Mapping[Hashable, float] | None = None,
     tolerance: float = 0.02,
     concave: bool = True,
+    tilt: Callable[[Floats], Floats] | None = None,
 ) -> Posterior:
-    """Fit coefficients whose prior mean is `centre`. `known` gives better starts for some of ρ."""
+    """Fit coefficients whose prior mean is `centre`. `known` gives better starts for some of ρ.
+
+    `tilt` takes each coefficient's effective degrees of freedom, and gives the slope of Occam's
+    factor in the coefficients. It keeps a fitted scale from shrinking to the residuals, as REML does.
+    """
     search = _HyperparameterSearch(prior, known or {})
     theta = initial
     value, derivatives = likelihood(theta)
     for _ in range(_MOST_NEWTON_STEPS):
         gradient, information = derivatives()
         information = information if concave else search.made_definite(information)
+        lean = 0 * theta if tilt is None else tilt(search.edf)
+        gradient = gradient + lean
         target, settled = search.advance(
             gradient + information @ (theta - centre), information, tolerance
         )
@@ -119,7 +128,8 @@ def maximise_evidence(
         objective = value - offset @ offset / 2
         for _ in range(30):
             value, derivatives = likelihood(theta + search.scale * step)
-            if value - (offset + step) @ (offset + step) / 2 >= objective - 1e-9:
+            reached = value + lean * search.scale @ step - (offset + step) @ (offset + step) / 2
+            if reached >= objective - 1e-9:
                 break
             step /= 2
         theta, offset = theta + search.scale * step, offset + step
@@ -135,7 +145,7 @@ class _HyperparameterSearch:
     """Scoring steps on ρ, for a log-likelihood that is taken to be quadratic."""
 
     def __init__(self, prior: Prior, known: Mapping[Hashable, float]) -> None:
-        self._base = prior.base
+        self._base, self.edf = prior.base, np.zeros(prior.base.size)
         self._hyperparameters, self._features = prior.features()
         self._mean = np.array([hyperparameter.mean for hyperparameter in self._hyperparameters])
         self._spread = np.array([hyperparameter.spread for hyperparameter in self._hyperparameters])
@@ -145,6 +155,7 @@ class _HyperparameterSearch:
                 for hyperparameter in self._hyperparameters
             ]
         )
+        self._freedom = np.array([h.freedom for h in self._hyperparameters])
         self._stride = np.ones(self._rho.size)
         self._move = self._last_move = np.zeros(self._rho.size)
 
@@ -163,8 +174,9 @@ class _HyperparameterSearch:
                 1 - np.diag(inverse),
             )
             slope, curvature = _evidence_slope(self._features[live], inverse, mode[live])
-            slope -= (self._rho - self._mean) / self._spread**2
-            self._curvature = curvature + np.diag(self._spread**-2.0)
+            precision = (self._freedom + 1) / (self._freedom + self._departures) / self._spread**2
+            slope -= (self._rho - self._mean) * precision
+            self._curvature = curvature + np.diag(precision)
             move = np.linalg.solve(self._curvature, slope)
             if slope @ move < 2 * tolerance:
                 self._move = 0 * move
@@ -172,7 +184,7 @@ class _HyperparameterSearch:
             # A hyperparameter that turns back has overshot.
             turned = move * self._last_move < 0
             self._stride = np.where(turned, self._stride * 0.6, np.minimum(self._stride * 1.3, 1.5))
-            longest = np.abs(move / self._spread).max()
+            longest = np.abs(move * np.sqrt(precision)).max()
             self._move = self._last_move = self._stride * move / max(1, longest / 0.7)
         return mode, False
 
@@ -186,19 +198,23 @@ class _HyperparameterSearch:
         definite[both] = axes * np.maximum(sizes, 0) @ axes.T / outer
         return definite
 
+    @property
+    def _departures(self) -> Floats:
+        squares: Floats = ((self._rho - self._mean) / self._spread) ** 2
+        return squares
+
     def _prior_scale(self) -> Floats:
         scale: Floats = np.exp(np.clip(self._base + self._features @ self._rho, -40, 12) / 2)
         return scale
 
     def complexity(self) -> float:
         """Twice the log of Occam's factor, for the coefficients and ρ together."""
-        spread = self._spread
-        hyperparameters = np.linalg.slogdet(self._curvature * np.outer(spread, spread))[1]
-        return float(
-            self._log_determinant
-            + hyperparameters
-            + np.sum(((self._rho - self._mean) / spread) ** 2)
-        )
+        spread, freedom = self._spread, self._freedom
+        volume = np.linalg.slogdet(self._curvature * np.outer(spread, spread) / (1 + 1 / freedom))[
+            1
+        ]
+        penalty = (freedom + 1) @ np.log1p(self._departures / freedom)
+        return float(self._log_determinant + volume + penalty)
 
     def settings(self) -> dict[Hashable, float]:
         return {

@@ -19,7 +19,6 @@ from cdcompare.smoothing.terms import Curve, Interaction
 from cdcompare.smoothing.tree_index import TreeIndex
 from cdcompare.smoothing.uncertainty import Source
 
-_NEGLIGIBLE_WEIGHT = 0.02
 _LEAD_IN = np.geomspace(0.3, 0.01, 14)
 _APPROACH = np.append(0, np.geomspace(1e-6, 0.45, _LEAD_IN.size))
 _TAIL = np.linspace(0, 1, 25)[1:] ** 1.5 * 14
@@ -30,14 +29,6 @@ _SKETCHED_CELLS = 64
 _ROWS_AT_ONCE = 128
 
 P = TypeVar("P", bound=Part)
-
-
-def frame_weights(log_scores: Floats) -> Floats:
-    """Weights in proportion to exp(score), with those too small to matter set to zero."""
-    weights = np.exp(log_scores - log_scores.max())
-    weights[weights < _NEGLIGIBLE_WEIGHT] = 0
-    normalised: Floats = weights / weights.sum()
-    return normalised
 
 
 class FrameAverage(TabulatedDistribution, Generic[P]):

@@ -15,7 +15,7 @@ _SKEWED, _LONG_TAILED, _UNEVEN = 2.37, 3.07, 2.03
 _GAP_SHARE, _ROWS_FOR_A_FULL_GAP = 0.3, 25
 # An empty stretch is worth a doubt of its own if it is this share of the range.
 _UNSEEN_SHARE = 0.253
-_KNOTS = 65
+_KNOTS = 257
 # How far a trend is carried past either end of the axis.
 _OVERHANG = 0.3
 

@@ -33,9 +33,12 @@ READINESS: dict[Role, tuple[float, float]] = {
 # A size may be e⁶ times larger or smaller than its readiness suggests.
 SIZE_SPREAD = 3.0
 # Among p covariates, terms of a kind share a size, and each departs from it by its own amount.
-SHARED_SPREAD, OWN_SPREAD = 2.5, 1.5
-# The shared size starts at 1/p of a lone covariate's, so that their sum is as large as one.
-MULTIPLICITY = 1.0
+SHARED_SPREAD, OWN_SPREAD = 2.5, 1.0
+# Those departures have heavy tails, since a few effects often dwarf the rest.
+OWN_FREEDOM = 2.0
+# The shared size is centred on a lone covariate's over p to this power. At 1 their sum would be as
+# large as one; a little more keeps out noise where there is no effect at all.
+MULTIPLICITY = 1.5
 # Below this residual scale, in spreads of the response, a location is judged against the noise.
 SMALL_NOISE = 0.4
 # Sizes start large, so that a real effect is found, and are drawn to nothing if it is not there.
@@ -70,5 +73,5 @@ class Sizes:
             return [size((*name, term), readiness, self.events, initial)]
         readiness -= MULTIPLICITY * np.log(self.covariates)
         shared = size(name, readiness, self.events, initial - np.log(self.covariates) / 2)
-        own = Hyperparameter((*name, term), 0.0, OWN_SPREAD, 0.0)
+        own = Hyperparameter((*name, term), 0.0, OWN_SPREAD, 0.0, OWN_FREEDOM)
         return [shared._replace(spread=SHARED_SPREAD), own]

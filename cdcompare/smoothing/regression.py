@@ -176,7 +176,16 @@ class Regression:
         return (own @ self.few if own.size > 1 else own).clip(-12.0, 8.0)
 
     def _maximise(self, prior: Prior, initial: Floats, known: dict[Hashable, float]) -> Posterior:
-        return maximise_evidence(self.likelihood, prior, initial, known=known, tolerance=_TOLERANCE)
+        split, mean_few = len(self.regressors), self.few.mean(axis=1)
+
+        def tilt(edf: Floats) -> Floats:
+            return np.append(
+                np.zeros(split), spent_on_location(edf[1:split], self.events) * mean_few
+            )
+
+        return maximise_evidence(
+            self.likelihood, prior, initial, known=known, tolerance=_TOLERANCE, tilt=tilt
+        )
 
     def _prior(self, noise: float) -> Prior:
         prior = Prior()
@@ -184,6 +193,11 @@ class Regression:
         prior.add(self.effects.owner.size, self.effects.prior("location", self.events, noise))
         prior.add(1, base=_VAGUE_SCALE)
         return prior
+
+
+def spent_on_location(edf: Floats, events: float) -> float:
+    """The degrees of freedom that the location's effects take from the scale, which keeps some."""
+    return min(float(edf.sum()), 0.8 * events)
 
 
 def _noise(located: Posterior) -> float:

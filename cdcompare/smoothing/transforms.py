@@ -47,6 +47,10 @@ class Transform:
         )
         return self.origin + distance
 
+    def levelled(self, y: Floats) -> Floats:
+        """Where to read a density for y: it is taken as level below the floor."""
+        return y if self.origin is None else np.maximum(y, self.origin + self.floor)
+
     def slope(self, y: Floats) -> Floats:
         if self.origin is None:
             return np.full(y.shape, 1 / self.spread)
@@ -60,11 +64,11 @@ def transforms_for(rows: Rows, pilot: Rows) -> dict[str, Transform]:
     transforms = {"y": Transform(*centre_and_spread(typical))}
     origin = 0.0 if rows.lower >= 0 else rows.lower
     if np.isfinite(origin):
-        # Near the origin a log scale resolves ever finer detail, so it must stop short of it: at
-        # the rounding step, or else a little under the least time.
+        # Near the origin a log scale resolves ever finer detail, so it must stop short of it, a
+        # little under the least time.
         times = np.sort(pilot.y[pilot.y > origin] - origin)
         least = max(times[0] / 3, times[times.size // 2] * 1e-9) * len(pilot) / len(rows)
-        logarithm = Transform(origin=origin, floor=max(least, rows.step / 4))
+        logarithm = Transform(origin=origin, floor=least)
         centre, spread = centre_and_spread(logarithm(typical))
         transforms["log y"] = replace(logarithm, centre=centre, spread=spread)
     return transforms

@@ -34,14 +34,14 @@ class ExposureTable:
     """Linearly binned events, and exposures, by covariate row and by node of the position t.
 
     A lone covariate is binned too. With several, each row of the data is a row of the table.
-    `log_jacobian` turns a log-likelihood in t into one in y, so that frames can be compared.
+    `log_jacobians` turn each row's log-likelihood in t into one in y, so that frames can be compared.
     """
 
     design: Floats
     events: Floats
     exposure: Floats
     brackets: Brackets | None
-    log_jacobian: float
+    log_jacobians: Floats
 
     @property
     def nodes(self) -> Floats:
@@ -58,18 +58,19 @@ class ExposureTable:
         nodes = finer * ((_NODES_BY_ROW if several else min(max(steps, 48), most)) - 1) + 1
         groups = _Groups(rows, frame, steps, by_row or several)
         events, ramp, exits = np.zeros((3, len(groups.design) * nodes))
-        log_jacobian, bracketed = 0.0, []
+        log_jacobians, bracketed = np.zeros(len(groups.design)), []
         for part in blocks(len(rows), _ROWS_AT_ONCE):
             block, outcome = rows[part], rows[part].outcome
             entry = np.full(len(block), rows.lower) if block.entry is None else block.entry
             ends = [outcome.left, entry, *([outcome.right] if block.bracketed.size else [])]
             t, slope = frame.locate(np.column_stack(ends), block.design)
             exact = outcome.event & ~outcome.bracketed
-            log_jacobian += float(np.log(slope[exact, 0]) @ block.weights[exact])
             t = t.T.copy()
             cells, shares = split_position(t[:2], nodes)
             tails = _tail_exposure(frame, t, tail_rate) * (nodes - 1)
             memberships = groups.of(block, part.start)
+            jacobians = np.log(np.where(exact, slope[:, 0], 1)) * block.weights
+            np.add.at(log_jacobians, memberships[0][0], jacobians)
             for row, share in memberships:
                 weight, (end, start) = share * block.weights, row * nodes + cells
                 np.add.at(events, end, weight * exact * (1 - shares[0]))
@@ -84,14 +85,15 @@ class ExposureTable:
                 )
         exposure = ramp.reshape(-1, nodes)
         exposure += np.cumsum(exits.reshape(-1, nodes)[:, ::-1], axis=1)[:, ::-1]
-        exposure[exposure < 1e-9] = 0
+        exposure[:, 1:][exposure[:, 1:] < 1e-9] = 0
+        exposure[:, 0] = np.maximum(exposure[:, 0], 0)
         brackets = _brackets(*np.hstack(bracketed), nodes=nodes) if bracketed else None
         return cls(
             groups.design,
             events.reshape(-1, nodes).copy(),
             exposure / (nodes - 1),
             brackets,
-            log_jacobian,
+            log_jacobians,
         )
 
     def coarsened(self) -> ExposureTable:
@@ -106,7 +108,9 @@ class ExposureTable:
         """The table summed over its rows."""
         events, exposure = (a.sum(axis=0, keepdims=True) for a in (self.events, self.exposure))
         brackets = self.brackets and self.brackets._replace(group=0 * self.brackets.group)
-        return ExposureTable(self.design[:1], events, exposure, brackets, self.log_jacobian)
+        return ExposureTable(
+            self.design[:1], events, exposure, brackets, self.log_jacobians.sum(keepdims=True)
+        )
 
     def spread_out(self) -> tuple[Floats, Floats]:
         """The events and the exposure at each node, were each bracketed event even over its interval."""
@@ -160,7 +164,7 @@ def _brackets(
     start, end, tail = (np.bincount(merged, weights * a) / totals for a in (start, end, tail))
     reach = np.clip(np.stack([start, end])[..., None] * (nodes - 1) - np.arange(nodes), -1, 1)
     exposure = np.diff(reach - reach * np.abs(reach) / 2, axis=0)[0]
-    exposure[:, 0] += tail + 1e-12
+    exposure[:, 0] += tail
     return Brackets(group[firsts].astype(np.intp), totals, exposure / (nodes - 1))
 
 

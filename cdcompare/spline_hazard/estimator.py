@@ -8,11 +8,11 @@ from cdcompare.composite.method import Method
 from cdcompare.data.sample import Sample
 from cdcompare.numerics.arrays import Floats
 from cdcompare.protocol import Capabilities
-from cdcompare.smoothing.average import frame_weights
 from cdcompare.smoothing.choice import FrameChoice
 from cdcompare.smoothing.frame import Frame
 from cdcompare.smoothing.rows import Rows
 from cdcompare.smoothing.structure import Pairs, checked_pairs
+from cdcompare.smoothing.weighing import frame_weights
 from cdcompare.spline_hazard import priors
 from cdcompare.spline_hazard.fitted import SplineHazardFit
 from cdcompare.spline_hazard.framed_hazard import FramedHazard
@@ -52,30 +52,35 @@ class SplineHazard(Method):
             *_one_placement_for_each_scale([*choice.located, *choice.scaled()]),
         ]
         fits = [Candidate(frame, pilot, pilot).fitted() for frame in frames]
-        best = max(fits, key=lambda fit: fit.log_evidence)
+        best = max(fits, key=lambda fit: fit.score).part
         if best.posterior.edf[best.model.corrections].sum() > priors.CORRECTED_EDF:
             fits += [Candidate(frame, pilot, pilot).fitted() for frame in choice.mixed()]
+        parts, weights = [fit.part for fit in fits], frame_weights(fits, pilot)
         if len(pilot) < len(rows):
-            fits = _on_every_row(fits, pilot, rows)
-        weights = _weights(fits)
+            parts, weights = _on_every_row(parts, weights, pilot, rows)
         if not sample.outcome.independent:
-            fits = [with_sandwich(f, rows) if w else f for f, w in zip(fits, weights, strict=True)]
-        return SplineHazardFit(sample, self, choice, fits, weights)
+            parts = [
+                with_sandwich(p, rows) if w else p for p, w in zip(parts, weights, strict=True)
+            ]
+        return SplineHazardFit(sample, self, choice, parts, weights)
 
 
-def _on_every_row(fits: list[FramedHazard], pilot: Rows, rows: Rows) -> list[FramedHazard]:
+def _on_every_row(
+    parts: list[FramedHazard], weights: Floats, pilot: Rows, rows: Rows
+) -> tuple[list[FramedHazard], Floats]:
     """Refit the pilot's best frames. With more rows, a second frame adds less and costs more."""
-    weights, several = _weights(fits), rows.design.shape[1] > 1
+    several = rows.design.shape[1] > 1
     kept = np.argsort(-weights)[
         : max((_LONGEST_TABLE if several else _ROWS_TO_BIN) // len(rows), 1)
     ]
     # With several covariates the table has a row for each row of data, so its size is capped.
     binned = rows.thinned(_LONGEST_TABLE) if several else rows
     fits = [
-        Candidate(fit.frame, pilot, binned).fitted(fit.posterior.hyperparameters)
-        for fit in (fits[i] for i in kept if weights[i] > 0)
+        Candidate(part.frame, pilot, binned).fitted(part.posterior.hyperparameters)
+        for part in (parts[i] for i in kept if weights[i] > 0)
     ]
-    return fits if len(binned) == len(rows) else [refine(fit, rows) for fit in fits]
+    parts = [fit.part if len(binned) == len(rows) else refine(fit.part, rows) for fit in fits]
+    return parts, frame_weights(fits, binned)
 
 
 def _one_placement_for_each_scale(frames: list[Frame]) -> list[Frame]:
@@ -84,9 +89,3 @@ def _one_placement_for_each_scale(frames: list[Frame]) -> list[Frame]:
     ranked = sorted(frames, key=lambda f: (f.log_evidence or 0) - 1.5 * f.placement.scale_varies)
     best = {frame.transform: frame for frame in ranked}
     return [frame for frame in frames if best[frame.transform] is frame]
-
-
-def _weights(fits: list[FramedHazard]) -> Floats:
-    evidence = np.array([fit.log_evidence for fit in fits])
-    edf = float(fits[int(evidence.argmax())].posterior.edf.sum())
-    return frame_weights(evidence * min(1, priors.SIMPLE_EDF / edf) ** 2)

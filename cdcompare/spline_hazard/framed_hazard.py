@@ -24,7 +24,6 @@ class FramedHazard:
 
     model: LogHazard
     posterior: Posterior
-    log_evidence: float
 
     @property
     def frame(self) -> Frame:
@@ -39,7 +38,7 @@ class FramedHazard:
         model = self.model
         weights = loadings(self.posterior.coefficients, model.columns(x), model.widths)
         table = model.offset[::_STRIDE] + weights @ model.profiles[::_STRIDE].T
-        t, slope = self.frame.locate(y, x)
+        t, slope = self.frame.locate(self.frame.transform.levelled(y), x)
         cell, share = split_position(t, table.shape[1])
         index = cell + np.arange(len(x))[:, None] * table.shape[1]
         log_hazard = table.take(index) * (1 - share) + table.take(index + 1) * share

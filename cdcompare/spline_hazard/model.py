@@ -17,7 +17,7 @@ from cdcompare.smoothing.basis import GRID
 from cdcompare.smoothing.frame import Frame
 from cdcompare.smoothing.reference import fit_reference, positions
 from cdcompare.smoothing.rows import Rows
-from cdcompare.spline_hazard import priors
+from cdcompare.smoothing.weighing import Scored
 from cdcompare.spline_hazard.binning import FINER, ExposureTable
 from cdcompare.spline_hazard.framed_hazard import FramedHazard
 from cdcompare.spline_hazard.log_hazard import LogHazard
@@ -29,7 +29,7 @@ _TREND_REACH = 6
 
 
 class Candidate:
-    """A frame with its rows binned and its baseline fitted, which is cheap and shows its promise.
+    """A frame with its rows binned and its baseline fitted.
 
     `pilot` serves only to choose the reference law, so a thinned set will do.
     """
@@ -41,7 +41,7 @@ class Candidate:
         levelled = u - np.sign(u - axis.scale.centre) * (excess - np.log1p(excess))
         constant = -np.log(axis.slope(u)) - np.log1p(excess)
         if frame.plain:
-            offset, self._cost = constant, -priors.PLAIN_ADVANTAGE
+            offset, self._cost = constant, 0.0
             bend = -(levelled**2) / 2 - log_ndtr(-levelled)
         else:
             reference = fit_reference(frame, positions(frame, pilot), pilot)
@@ -68,15 +68,7 @@ class Candidate:
             self._model, _likelihood(self._model, pooled), np.empty(0), {}, 0.05, rows
         )
 
-    @property
-    def promise(self) -> float:
-        """The log evidence with no more effects of x than the frame's own."""
-        regression, occam = self.frame.placement.regression, 0.0
-        if regression is not None:
-            occam = regression.log_likelihood - regression.log_evidence
-        return self._marginal.log_evidence + self._table.log_jacobian - self._cost - occam
-
-    def fitted(self, earlier: Mapping[Hashable, float] | None = None) -> FramedHazard:
+    def fitted(self, earlier: Mapping[Hashable, float] | None = None) -> Scored[FramedHazard]:
         """The whole model, from the hyperparameters of an `earlier` fit if there is one."""
         model, marginal, table = self._model, self._marginal, self._table
         baseline = model.offset + model.profiles @ marginal.coefficients
@@ -92,10 +84,11 @@ class Candidate:
         posterior = _fit(
             model, likelihood, marginal.coefficients, known | dict(earlier or {}), 0.03, self._rows
         )
-        # The curve is judged as it will be returned, and not only at the nodes that it was fitted on.
-        judged = _likelihood(model, self._fine, columns)(posterior.coefficients)[0]
-        evidence = posterior.log_evidence - posterior.log_likelihood + judged
-        return FramedHazard(model, posterior, evidence + table.log_jacobian - self._cost)
+        # The curve is judged as it will be returned, not only at the nodes that it was fitted on.
+        judged = _likelihood(model, self._fine, columns).by_row(posterior.coefficients)
+        judged += table.log_jacobians
+        evidence = posterior.log_evidence - posterior.log_likelihood + judged.sum() - self._cost
+        return Scored(FramedHazard(model.widened(posterior.edf), posterior), evidence, judged)
 
 
 def refine(fit: FramedHazard, rows: Rows) -> FramedHazard:

@@ -43,17 +43,24 @@ class PoissonLikelihood:
         self._own_coefficients = coefficient_slices(columns, self._widths)
 
     def __call__(self, theta: Floats) -> tuple[float, Callable[[], tuple[Floats, Floats]]]:
-        table, value, hazard = self._table, 0.0, np.empty(self._table.events.shape)
+        hazard = np.empty(self._table.events.shape)
+        return float(self.by_row(theta, hazard).sum()), lambda: self._derivatives(
+            hazard, theta.size
+        )
+
+    def by_row(self, theta: Floats, hazard: Floats | None = None) -> Floats:
+        """The log-likelihood of each row of the table. The hazards are left in `hazard`."""
+        table, values = self._table, np.empty(len(self._table.events))
+        hazard = np.empty(table.events.shape) if hazard is None else hazard
         for block in self._blocks:
             log_hazard = self._log_hazard(theta, block)
             np.exp(log_hazard, out=hazard[block])
-            value += np.vdot(table.events[block], log_hazard) - np.vdot(
-                table.exposure[block], hazard[block]
-            )
-        if table.brackets is not None:
-            total = np.einsum("ik,ik->i", table.brackets.exposure, hazard[table.brackets.group])
-            value += table.brackets.weights @ np.log(-np.expm1(-total - 1e-300))
-        return float(value), lambda: self._derivatives(hazard, theta.size)
+            values[block] = np.vecdot(table.events[block], log_hazard)
+            values[block] -= np.vecdot(table.exposure[block], hazard[block])
+        if (brackets := table.brackets) is not None:
+            chances = -np.expm1(-np.vecdot(brackets.exposure, hazard[brackets.group]) - 1e-300)
+            np.add.at(values, brackets.group, brackets.weights * np.log(chances))
+        return values
 
     def row_scores(self, theta: Floats) -> Floats:
         """The gradient of each row of the table."""

@@ -31,9 +31,5 @@ VARYING_CURVES = Hyperparameter("varying curves", -2.5, 1.0, initial=-1.0)
 # Among several covariates, such an effect is a line in x times this many functions of t.
 VARYING_FUNCTIONS = 4
 
-# A placed frame and its reference law are chosen on the same data, which flatters its evidence.
-PLAIN_ADVANTAGE = 1.5
-# Past this many effective parameters, evidence is a noisier guide to a frame, and counts for less.
-SIMPLE_EDF = 6
 # A mixture is tried if a frame spends this many effective parameters on correcting its law.
 CORRECTED_EDF = 2.0

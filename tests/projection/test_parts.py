@@ -17,14 +17,14 @@ WRONG = np.full((1, 4), 0.25)
 UNCENSORED = np.array([[1.0, 0.8, 0.5, 0.4]])
 
 
-def expected_binned(weights):
-    """The binned of 100 rows from MASSES, with every count at its expectation."""
+def expected_counts(weights):
+    """The counts of 100 rows from MASSES, with every count at its expectation."""
     at_risk = 100 * np.array([[1, 0.9, 0.5, 0.3]]) * UNCENSORED
     return BinnedCounts(np.array([[100.0]]), 100 * MASSES * UNCENSORED, at_risk, weights)
 
 
 def test_imputation_is_unbiased_if_either_the_weights_or_the_working_model_is_right():
-    right, none = expected_binned(1 / UNCENSORED), expected_binned(np.ones((1, 4)))
+    right, none = expected_counts(1 / UNCENSORED), expected_counts(np.ones((1, 4)))
     assert_allclose(right.completed(WRONG)[0], 100 * MASSES)
     assert_allclose(none.completed(MASSES)[0], 100 * MASSES)
     assert np.abs(none.completed(WRONG)[0] - 100 * MASSES).max() > 1
@@ -33,7 +33,7 @@ def test_imputation_is_unbiased_if_either_the_weights_or_the_working_model_is_ri
 def test_without_censoring_imputation_gives_the_counts_and_the_multinomial_variance():
     place = np.repeat([0.5, 1.2, 2.9, 3.0], [10, 40, 20, 30])
     groups = Groups(slice(None), np.zeros(100, int), np.array([100]), np.empty((1, 0)))
-    binned = BinnedCounts.of(groups, place, np.ones(100, bool), np.ones((1, 4)))
+    binned = BinnedCounts.of(groups, place, np.ones(100, bool), np.ones(100), np.ones((1, 4)))
     assert_allclose(binned.completed(WRONG)[0], 100 * MASSES)
     assert_allclose(binned.log_likelihood(WRONG), 100 * np.log(0.25))
     function = np.array([[3.0, -1, 0, 2]])

@@ -58,7 +58,7 @@ def test_a_mixture_is_the_mean_of_its_parts_even_if_one_soars_at_zero():
     sample = cdc.Sample(y=stats.gamma(0.5).ppf((np.arange(1000) + 0.5) / 1000))
     rows = Rows.of(sample)
     choice = FrameChoice(rows)
-    parts = [Candidate(frame, rows, rows).fitted() for frame in choice.plain()]
+    parts = [Candidate(frame, rows, rows).fitted().part for frame in choice.plain()]
     on_y, on_log, mixed = (
         FrameAverage(sample, None, choice, parts, np.array(weights)).cdf(LEVELS)
         for weights in ([1.0, 0.0], [0.0, 1.0], [0.6, 0.4])

@@ -50,7 +50,7 @@ def test_the_array_likelihood_equals_a_poisson_regression_with_a_row_for_each_ce
     columns = [rng.normal(size=(p, groups)) for p in (1, 3, 2)]
     profiles = [rng.normal(size=(nodes, q)) for q in (4, 1, 3)]
     offset, theta = rng.normal(size=nodes), rng.normal(0, 0.1, 13)
-    table = ExposureTable(np.empty((groups, 0)), events, exposure, None, 0.0)
+    table = ExposureTable(np.empty((groups, 0)), events, exposure, None, np.zeros(groups))
     value, derivatives = PoissonLikelihood(table, offset, columns, profiles)(theta)
     gradient, information = derivatives()
 

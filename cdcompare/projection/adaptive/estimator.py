@@ -8,17 +8,16 @@ from cdcompare.censoring.weights import censoring_model
 from cdcompare.composite.method import Method
 from cdcompare.data.sample import Sample
 from cdcompare.numerics.blocks import blocks
-from cdcompare.projection.adaptive import priors
 from cdcompare.projection.adaptive.fitted import ProjectionFit
 from cdcompare.projection.adaptive.search import search_frames
 from cdcompare.projection.adaptive.series import Series
 from cdcompare.projection.adaptive.solver import Problem, Solver
 from cdcompare.projection.published.estimator import PublishedProjection
 from cdcompare.protocol import Capabilities
-from cdcompare.smoothing.average import frame_weights
 from cdcompare.smoothing.choice import FrameChoice
 from cdcompare.smoothing.rows import Rows
 from cdcompare.smoothing.structure import Pairs, checked_pairs
+from cdcompare.smoothing.weighing import frame_weights
 
 _PILOT_ROWS = 20_000
 
@@ -51,8 +50,8 @@ class AdaptiveProjection(Method):
         rows, pilot = choice.rows, choice.rows.thinned(_PILOT_ROWS)
         thinned = len(pilot) < len(rows)
         censoring = censoring_model(sample.take(pilot.index) if thinned else sample)
-        fits, scores = search_frames(Problem.of(pilot, choice.effects, censoring.survival), choice)
-        weights = frame_weights(priors.TEMPER * scores)
+        scored = search_frames(Problem.of(pilot, choice.effects, censoring.survival), choice)
+        fits, weights = [fit.part for fit in scored], frame_weights(scored, pilot)
         if thinned:
             problem = Problem.of(rows, choice.effects, censoring.survival)
             fits, weights = [_refitted(fits[weights.argmax()], problem)], np.ones(1)

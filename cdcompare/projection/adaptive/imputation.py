@@ -6,10 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cdcompare.numerics.arrays import Floats
+from cdcompare.numerics.arrays import Bools, Floats
 from cdcompare.numerics.blocks import blocks
 from cdcompare.projection.adaptive.space import Groups
-from cdcompare.smoothing.rows import Rows
 
 
 @dataclass(frozen=True)
@@ -22,9 +21,10 @@ class BinnedCounts:
     weights: Floats
 
     @classmethod
-    def of(cls, groups: Groups, place: Floats, rows: Rows, weights: Floats) -> BinnedCounts:
-        """Count rows whose `place` runs from 0 to the number of bins. `weights` gives the shape."""
-        event, counted = rows.event[groups.rows], rows.weights[groups.rows]
+    def of(
+        cls, groups: Groups, place: Floats, event: Bools, counted: Floats, weights: Floats
+    ) -> BinnedCounts:
+        """Count rows whose `place` runs from 0 to the number of bins. Each is `counted` so often."""
         counts, passed = np.zeros((2, 2, *weights.shape))
         for block in blocks(place.size):
             whole = place[block].astype(np.intp)

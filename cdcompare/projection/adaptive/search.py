@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cdcompare.numerics.arrays import Floats
+from cdcompare.numerics.blocks import blocks
 from cdcompare.projection.adaptive import priors
 from cdcompare.projection.adaptive.series import Series
 from cdcompare.projection.adaptive.solver import Problem, Solver
@@ -22,6 +23,7 @@ from cdcompare.smoothing.reference import (
     sharpen,
 )
 from cdcompare.smoothing.rows import Rows
+from cdcompare.smoothing.weighing import Scored
 
 _by_score = attrgetter("score")
 
@@ -51,7 +53,7 @@ class _Candidate:
         return cls(frame, reference, t[:, 0], score - priors.COST_OF_A_PARAMETER * frame.edf)
 
 
-def search_frames(problem: Problem, choice: FrameChoice) -> tuple[list[Series], Floats]:
+def search_frames(problem: Problem, choice: FrameChoice) -> list[Scored[Series]]:
     """The series in each frame that was worth a try, and their penalised log-likelihoods.
 
     Once the best law needs no correction, a frame far behind could at most catch up with it, at
@@ -88,7 +90,16 @@ def search_frames(problem: Problem, choice: FrameChoice) -> tuple[list[Series], 
     best = max(fits, key=_by_score).series
     if best.edf - best.frame.edf > priors.CORRECTED_EDF:
         fits += [_fit_in_frame(problem, terms, candidate) for candidate in ranked(choice.mixed())]
-    return [fit.series for fit in fits], np.array([fit.score for fit in fits])
+    return [Scored(fit.series, fit.score, _by_row(fit.series, rows)) for fit in fits]
+
+
+def _by_row(series: Series, rows: Rows) -> Floats:
+    """Each row's weighted log-likelihood, which only several covariates call for."""
+    logs = np.zeros(len(rows))
+    for block in blocks(len(rows), 2048) if rows.design.shape[1] > 1 else ():
+        density, survival = series.curves(rows.y[block, None], rows.design[block])
+        logs[block] = np.log(np.where(rows.event[block], density[:, 0], survival[:, 0]) + 1e-300)
+    return logs * rows.weights
 
 
 def _improvements(choice: FrameChoice) -> list[Frame]:

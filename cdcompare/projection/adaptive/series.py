@@ -48,7 +48,7 @@ class Series:
 
     def curves(self, y: Floats, x: Floats) -> tuple[Floats, Floats]:
         """The density and the survival function at each row's increasing values of y."""
-        t, slope = self.frame.locate(y, x)
+        t, slope = self.frame.locate(self.frame.transform.levelled(y), x)
         v, reference_density = self.reference(t)
         ratios = self._ratios(self.space(x))
         density = self.bins.interpolate(ratios, v) * reference_density * slope

@@ -85,7 +85,13 @@ class Solver:
             # Past the cap the working model takes over, which costs far less than the noise would.
             capped = np.minimum(1 / chance, len(problem.rows) ** 0.25)
             weights = np.repeat(capped, _BINS_PER_WEIGHT, axis=1)[:, : bins.widths.size]
-        binned = BinnedCounts.of(part, bins.place(self.v[part.rows]), problem.rows, weights)
+        binned = BinnedCounts.of(
+            part,
+            bins.place(self.v[part.rows]),
+            problem.rows.event[part.rows],
+            problem.rows.weights[part.rows],
+            weights,
+        )
         return problem.space(part.design), binned
 
     def _completed_sums(self, working: Floats) -> tuple[Floats, Floats]:
