@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cdcompare.numerics.arrays import Floats, Ints
+from cdcompare.numerics.arrays import Bools, Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,12 @@ class Pairs:
             return np.nan, np.full(self.compared.size, np.nan)
         share = float(self.concordant.sum() / total)
         return share, 2 * (self.concordant - share * self.compared) / total
+
+
+def event_order(y: Floats, event: Bools) -> Floats:
+    """Numbers in the order of y, with the events first at a tied time."""
+    order: Floats = 2.0 * np.unique(y, return_inverse=True)[1] + ~event
+    return order
 
 
 def _later_and_lower(place: Ints, rank: Ints, weights: Floats) -> tuple[Floats, Floats]:

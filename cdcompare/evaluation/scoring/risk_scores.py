@@ -12,7 +12,7 @@ from cdcompare.censoring.kaplan_meier import censoring_survival
 from cdcompare.data.outcome import Outcome
 from cdcompare.data.risk_sets import weighted_curve
 from cdcompare.data.schema import Schema
-from cdcompare.evaluation.scoring.concordance import Pairs
+from cdcompare.evaluation.scoring.concordance import Pairs, event_order
 from cdcompare.evaluation.scoring.errors import RowDesign
 from cdcompare.evaluation.scoring.observed import Observed
 from cdcompare.numerics.arrays import Floats, Ints
@@ -120,9 +120,8 @@ class _States:
         """Uno et al. (2011). A row with another cause stays a control (Wolbers et al., 2014)."""
         outcome, weights, pooled = self.outcome, self.design.weights, self.pooled_weights
         cases = weights * (self.cases > 0) * pooled
-        # At a tied time, the event comes before a censoring and before any other cause.
         rival = np.zeros(len(outcome), dtype=bool) if outcome.cause is None else outcome.cause > 0
-        place = 2.0 * np.unique(outcome.y, return_inverse=True)[1] + (rival | ~outcome.event)
+        place = event_order(outcome.y, outcome.event & ~rival)
         pairs = Pairs.of(risk, cases * pooled, weights, place)
         if rival.any():
             pairs += Pairs.of(risk, cases, weights * rival * pooled, -place)
