@@ -47,7 +47,7 @@ def check_estimator(
         takes = getattr(estimator, "capabilities", Capabilities())
         for claim in ("intervals", "weights", "gaps"):
             if getattr(takes, claim):
-                samples.append(example_sample(censored=takes.censoring, **{claim: True}))
+                samples.append(example_sample(["dose"], censored=takes.censoring, **{claim: True}))
     faults, fitted = [], 0
     for sample in as_list(samples):
         try:

@@ -99,10 +99,10 @@ class Record:
         return np.where(self.per_unit & np.isfinite(width) & (width > 2 * self.instant), width, 1.0)
 
     def limit(self, horizon: float) -> float:
-        """The horizon or, on a grid, the start of the cell that the horizon cuts in two."""
+        """The horizon or, on a grid, the end of its cell."""
         if self.grid is None or np.isinf(horizon):
             return horizon
-        return float(self.cells(np.array(horizon))[0])
+        return float(self.grid.cell_end(np.array(horizon)))
 
 
 def grid_of(fit: FittedDistribution) -> Grid | None:

@@ -44,7 +44,8 @@ class Points(NamedTuple):
         if not np.isfinite(values).all():
             raise ValueError("The model's predictions are not all finite numbers.")
         masses = np.diff((levels[1:] + levels[:-1]) / 2, prepend=0, append=1)
-        return cls(values, *(np.broadcast_to(a, values.shape) for a in (levels, masses)))
+        levels, masses, _ = np.broadcast_arrays(levels, masses, values)
+        return cls(values, levels, masses)
 
     @classmethod
     def of_draws(cls, draws: Any, rows: int) -> Points:

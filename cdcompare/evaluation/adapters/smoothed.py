@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import expit, logit
@@ -76,7 +76,8 @@ class SmoothedFit(JumpingFit):
 
     def _cut(self, x: Floats, wanted: Floats) -> _Knots:
         values, levels, masses, end = self._predict(x)
-        jumps, instant = np.zeros((len(x), 0)), self._record.instant
+        jumps: Any = np.zeros((len(x), 0))
+        instant = self._record.instant
         if self._jumps.size:
             passed = np.searchsorted(self._jumps, values + instant, "right")
             jumped = masses * (passed > np.searchsorted(self._jumps, values - instant))

@@ -125,13 +125,13 @@ def fit_to_all_rows(
         return fits, resolve_models(list(fits))
     given = label_models(models)
     estimators = resolve_models(given)
-    kept = {label: fit for label, fit in given.items() if _is_fit_to(fit, data)}
+    fitted = {label: fit for label, fit in given.items() if isinstance(fit, FittedDistribution)}
+    fitted = fit_models(data, fitted) if fitted else {}
+    kept = {label: fit for label, fit in fitted.items() if _is_fit_to(fit, data)}
     fits = fit_models(data, estimators | kept)
-    for label, model in given.items():
+    for label, fit in fitted.items():
         # A method may have filled or dropped rows, so its new fit shows what the old should hold.
-        if isinstance(model, FittedDistribution) and not (
-            label in kept or _is_fit_to(model, fits[label].data)
-        ):
+        if label not in kept and not _is_fit_to(fit, fits[label].data):
             warnings.warn(
                 f"The fit {label!r} was made from other data. It is about to be refitted to these, "
                 "so only its method is tested. To test the fit itself, use cdcompare.score.",
@@ -170,8 +170,8 @@ def fit_without_fold(label: str, model: Estimator, training: Sample, k: int) -> 
         raise refusal from error
 
 
-def _is_fit_to(model: Any, data: Sample) -> bool:
-    own = vars(model).get("data") if isinstance(model, FittedDistribution) else None
+def _is_fit_to(fit: FittedDistribution, data: Sample) -> bool:
+    own = vars(fit).get("data")
     if own is None or own.design.shape != data.design.shape:
         return False
     first, second = (

@@ -48,7 +48,7 @@ class Forecast(Completed):
 
     def _sf(self, y: Floats, x: Floats) -> Floats:
         recorded, latent = self._read(y)
-        survival = np.where(recorded >= self._cap, 0.0, super()._sf(latent, x))
+        survival = np.where(recorded >= self._cap, 0.0, self._through_last_cell(latent, x))
         survival = np.where(recorded < self._floor, 1.0, survival)
         return self._kept * survival + self._added_after(recorded)
 
@@ -60,6 +60,17 @@ class Forecast(Completed):
         own = self._kept * super()._incidences(latent, x) * (recorded >= self._floor)
         incidences: Floats = own + (self._cdf(y, x) - own.sum(axis=0)) / len(own)
         return incidences
+
+    def _through_last_cell(self, latent: Floats, x: Floats) -> Floats:
+        """Survival, with the hazard held level over the rest of a cell that the horizon cuts."""
+        horizon = self.fit.horizon
+        if not self._cell_end or not (latent > horizon).any():
+            return super()._sf(latent, x)
+        at = np.full((len(x), 1), horizon)
+        past = np.maximum(np.minimum(latent, self._read(at)[1]) - horizon, 0)
+        hazard = super()._pdf(at, x) / np.maximum(super()._sf(at, x), 1e-300)
+        ends = np.where(latent > horizon, np.maximum(latent - past, horizon), latent)
+        return super()._sf(ends, x) * np.exp(-hazard * past)
 
     def _read(self, y: Floats) -> tuple[Floats, Floats]:
         """The last recordable value up to y, and where the fit's own law holds the answer."""

@@ -115,7 +115,7 @@ def _edges(observed: Observed, limit: float) -> Floats:
     # Without the margin, a row at either end would change cell with the unit of y.
     margin = sample.recording.step / 2 or 1e-6 * law.scale
     start = first - margin
-    end = min(last + margin, min(sample.horizon, limit) - sample.recording.step / 2)
+    end = min(last + margin, sample.horizon, limit)
     if not end > start:
         end = first + margin
     ends = np.arcsinh((np.array([start, end]) - law.centre) / law.scale)
@@ -132,4 +132,4 @@ def _edges(observed: Observed, limit: float) -> Floats:
     )
     last_edge = [end] if observed.settled(np.array(end)) < end + margin else []
     edges: Floats = np.unique(np.concatenate([[start], inner, last_edge]))
-    return edges[np.append(True, np.diff(edges) > observed.round_off)]
+    return edges.compress(np.append(True, np.diff(edges) > observed.round_off))

@@ -66,7 +66,7 @@ def test_a_lifelines_regression_is_recognised(make, tolerance):
     curves = make().fit(table, "t", "e").predict_survival_function(table[["x0", "x1"]][:5], times)
     fit = as_estimator(make()).fit(sample)
     expected = curves.reindex(times, method="ffill")
-    assert_allclose(fit.sf(times[:, None], sample.design[:5]), expected, atol=tolerance)
+    assert_allclose(fit.sf(times[:, None], sample.decode(sample.design[:5])), expected, atol=tolerance)
 
 
 def test_lifelines_gets_entry_times_and_scores_as_the_built_in_route_does():
@@ -83,7 +83,7 @@ def test_ngboost_and_a_quantile_forest_are_recognised():
     )
     sample = COMPLETE.take(COMPLETE.canonical_order())
     for model, tolerance in [(boosted, 1e-6), (forest, 0.1)]:
-        medians = as_estimator(model).fit(sample).quantile(0.5, sample.design[:20])
+        medians = as_estimator(model).fit(sample).quantile(0.5, sample.x)[:20]
         own = model.fit(sample.design, sample.y).predict(sample.design[:20])
         assert_allclose(medians, own, atol=tolerance)
 

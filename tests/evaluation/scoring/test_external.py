@@ -187,3 +187,9 @@ def test_the_result_survives_netcdf(tmp_path):
     scores = cdc.score(true_fit(data), data, at=TIMES)
     cdc.save(scores, tmp_path / "scores.nc")
     assert cdc.load(tmp_path / "scores.nc").identical(scores)
+
+
+def test_an_event_past_a_rounded_horizon_has_outlived_that_value():
+    fit = cdc.SplineHazard().fit(cdc.Sample(y=[1, 2, 5, 5] * 50, event=[1, 0, 1, 0] * 50))
+    scores = cdc.score(fit, cdc.Sample(y=[6, 5, 5, 1], event=[1, 0, 1, 1]))["log_score"]
+    assert_allclose(scores[:2], np.log(fit.sf(5)), atol=0.01)
