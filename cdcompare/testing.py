@@ -14,7 +14,9 @@ from cdcompare.data.columns import as_list
 from cdcompare.data.outcome import Outcome
 from cdcompare.data.sample import Sample
 from cdcompare.distribution import FittedDistribution
+from cdcompare.evaluation.adapters.adapter import Adapter
 from cdcompare.evaluation.models import UserMethod, as_estimator
+from cdcompare.interop.sklearn.survival_curves import SurvivalCurves
 from cdcompare.numerics.arrays import Floats
 from cdcompare.plumbing.spelling import suggest
 from cdcompare.protocol import Capabilities, Estimator, UnsupportedSampleError
@@ -271,7 +273,7 @@ def _repeatable(trial: _Trial) -> None:
 
 def _pickling(trial: _Trial) -> None:
     pair: Any = trial.estimator, trial.fit
-    if isinstance(trial.estimator, UserMethod):
+    if isinstance(trial.estimator, UserMethod | Adapter | SurvivalCurves):
         # Closures are fine, since they reach a study's workers in this way too.
         pair = wrap_non_picklable_objects(pair, keep_wrapper=False)
     _, fit = pickle.loads(pickle.dumps(pair))

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cdcompare.data.outcome import Outcome
-from cdcompare.data.recording import Grid
+from cdcompare.data.recording import ROUND_OFF, Grid
 from cdcompare.data.sample import Sample
 from cdcompare.distribution import FittedDistribution
 from cdcompare.numerics.arrays import Floats, Ints
@@ -78,8 +78,11 @@ class Record:
         outcome, y, lower = sample.outcome, sample.y, sample.lower
         entry = np.full(sample.n, -np.inf) if sample.risk_start is None else sample.risk_start
         if self.grid is not None:
-            # Events come before censorings and entries, so both have outlived their cell.
-            start, end = self.cells(np.where(sample.event, self.grid.nearest(y), y))
+            # Events come before censorings and entries, so both have outlived their cell. So has
+            # an event that falls between the values of another sample's grid.
+            number = self.grid.number(y)
+            number += sample.event & (y > self.grid.value(number + 2 * ROUND_OFF))
+            start, end = self.cells(self.grid.value(number))
             left, right = np.where(sample.event, start, end), np.where(sample.event, end, np.inf)
             entry = self.grid.cell_end(entry)
         else:
@@ -107,7 +110,7 @@ class Record:
 
 def grid_of(fit: FittedDistribution) -> Grid | None:
     """The grid on which a fit's cdf steps, if it answers for rounded values."""
-    grid = getattr(fit, "grid", None)
+    grid = getattr(getattr(fit, "coarsening", fit), "grid", None)
     return grid if isinstance(grid, Grid) else None
 
 

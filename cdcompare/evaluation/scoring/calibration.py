@@ -86,11 +86,7 @@ def _bands(
         mend = suggest(by, levels) if levels else "Leave by out."
         raise ValueError(f"The sample has no covariate {by!r}. {mend}")
     values = scores["x"].sel(covariate=by).to_numpy()
-    gaps, bands = np.isnan(values), everything
-    for name, among_known in covariate_bands(by, values[~gaps], levels[by]).items():
-        bands[name] = np.zeros(values.size, dtype=bool)
-        bands[name][~gaps] = among_known
-    return by, bands | {f"{by} missing": gaps}
+    return by, everything | covariate_bands(by, values, levels[by])
 
 
 def _check(

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cdcompare.data.covariates import Covariate
+from cdcompare.data.names import find_columns
 from cdcompare.data.sample import Sample
 from cdcompare.distribution import FittedDistribution
 from cdcompare.numerics.arrays import Floats
@@ -142,13 +143,13 @@ def recoded(x: Floats, ours: Sequence[Covariate], theirs: Sequence[Covariate]) -
     if len(ours) == len(theirs) == 1 and "x" in (names[0], theirs[0].name):
         names = [theirs[0].name]
     result = np.empty((len(x), len(theirs)))
-    for column, covariate in zip(result.T, theirs, strict=True):
-        if covariate.name not in names:
+    positions = find_columns(names, [covariate.name for covariate in theirs])
+    for column, covariate, j in zip(result.T, theirs, positions, strict=True):
+        if j is None:
             raise ValueError(
                 f"The data lack the covariate {covariate.name!r}. "
                 f"Give all of {[c.name for c in theirs]}."
             )
-        j = names.index(covariate.name)
         column[:] = _as_covariate(x[:, j], ours[j], covariate)
     return result
 

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
+from cdcompare.censoring.aalen_johansen import aalen_johansen
 from cdcompare.censoring.kaplan_meier import censoring_survival
 from cdcompare.data.outcome import Outcome
-from cdcompare.data.risk_sets import weighted_curve
 from cdcompare.data.schema import Schema
 from cdcompare.evaluation.scoring.concordance import Pairs, event_order
 from cdcompare.evaluation.scoring.errors import RowDesign
@@ -112,6 +112,8 @@ class _States:
     def at(cls, time: float, observed: Observed, rows: Ints, design: RowDesign) -> _States:
         lasted, ended = observed.states(rows, np.full((rows.size, 1), time))
         outcome = observed.followed.outcome.take(rows)
+        if outcome.cause is None:
+            outcome = replace(outcome, cause=outcome.event - np.intp(1))
         pooled = 1 / censoring_survival(observed.population).before(outcome.y)
         controls = lasted[:, 0] + ended[1:, :, 0].sum(axis=0)
         return cls(time + observed.round_off, outcome, design, ended[0, :, 0], controls, pooled)
@@ -120,7 +122,7 @@ class _States:
         """Uno et al. (2011). A row with another cause stays a control (Wolbers et al., 2014)."""
         outcome, weights, pooled = self.outcome, self.design.weights, self.pooled_weights
         cases = weights * (self.cases > 0) * pooled
-        rival = np.zeros(len(outcome), dtype=bool) if outcome.cause is None else outcome.cause > 0
+        rival = outcome.event & (outcome.cause != 0)
         place = event_order(outcome.y, outcome.event & ~rival)
         pairs = Pairs.of(risk, cases * pooled, weights, place)
         if rival.any():
@@ -169,12 +171,12 @@ class _States:
         points, weights = np.full((len(_POINTS), groups), np.nan), self.design.weights
         levels = np.arange(1, groups) / groups
         cuts = np.quantile(risk, levels, weights=weights, method="inverted_cdf")
-        group = np.searchsorted(cuts + 1e-12, risk)
+        group, at = np.searchsorted(cuts + 1e-12, risk), np.array([self.time])
         for g in np.unique(group):
             rows = group == g
             if (self.cases + self.controls)[rows].any():
                 error = self.design.standard_error(self._observed_risk(1.0 * rows)[1])
-                incidence = _incidence(self.outcome.take(rows), weights[rows], self.time)
+                incidence = aalen_johansen(self.outcome.take(rows), weights[rows], 0, at)[0].item()
                 points[:, g] = np.average(risk[rows], weights=weights[rows]), incidence, error
         return points
 
@@ -187,11 +189,3 @@ class _States:
     def _share(self, pairs: Pairs) -> Estimate:
         share, influence = pairs.share()
         return share, self.design.standard_error(influence)
-
-
-def _incidence(outcome: Outcome, weights: Floats, time: float) -> float:
-    """The estimate of Aalen and Johansen (1978), which is 1 - Kaplan–Meier for a lone cause."""
-    curve = weighted_curve(outcome, weights)
-    own = outcome.event if outcome.cause is None else outcome.cause == 0
-    y, weights = outcome.y[own & (outcome.y <= time)], weights[own & (outcome.y <= time)]
-    return float(weights @ (curve.before(y) / curve.at_risk[np.searchsorted(curve.times, y)]))

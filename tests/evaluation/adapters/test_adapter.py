@@ -15,6 +15,8 @@ from cdcompare.protocol import UnsupportedSampleError
 from cdcompare.testing import check_estimator, example_sample
 
 COMPLETE = example_sample(["dose", "arm"], censored=False)
+# Far enough from 0 for a normal law to keep its mass above it.
+COMPLETE = cdc.Sample(x=COMPLETE.x, y=COMPLETE.y + 3)
 ROWS = {"dose": np.array([0.2, 0.9]), "arm": np.array(["a", "b"])}
 LEVELS = np.arange(1, 20) / 20
 
@@ -24,7 +26,7 @@ def normal(model, X):
 
 
 def on_its_own_grid(model, X, _):
-    grid = np.linspace(-3, 7, 400)
+    grid = np.linspace(0, 10, 400)
     return normal(model, X).pdf(grid[:, None]).T, grid
 
 
@@ -42,7 +44,7 @@ FORMS = {
 def test_each_form_gives_the_models_own_law(form):
     fit = Adapter(BayesianRidge(), **FORMS[form]).fit(COMPLETE)
     model = BayesianRidge().fit(COMPLETE.design, COMPLETE.y)
-    own, y = normal(model, [[0.2, 0], [0.9, 1]]), np.linspace(0.6, 2.8, 9)[:, None]
+    own, y = normal(model, [[0.2, 0], [0.9, 1]]), np.linspace(3.6, 5.8, 9)[:, None]
     assert_allclose(fit.cdf(y, ROWS), own.cdf(y), atol=0.01)
     assert_allclose(fit.pdf(y, ROWS), own.pdf(y), atol=0.05)
     assert_allclose(fit.mean(ROWS), own.mean(), atol=0.02)
