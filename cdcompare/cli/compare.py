@@ -1,13 +1,14 @@
 """`cdcompare compare`: from a file to estimates, a ranking, checks and a report."""
 
+import shlex
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
 from cdcompare.cli.options import Model, Out, Overwrite
 from cdcompare.cli.output import output_folder
-from cdcompare.cli.results import FILES, print_analysis, print_written, write_analysis
+from cdcompare.cli.results import FILES, MODEL, print_analysis, print_written, write_analysis
 from cdcompare.cli.table_options import Source, reads_table
 from cdcompare.cli.terminal import progress
 
@@ -21,6 +22,31 @@ Folds = Annotated[
         show_default=False,
     ),
 ]
+At = Annotated[
+    list[float] | None,
+    Option(
+        metavar="TIME",
+        help="A time at which to quote chances. Repeat for several. [default: a few round ones]",
+        show_default=False,
+    ),
+]
+Contrast = Annotated[
+    str | None,
+    Option(
+        metavar="COLUMN",
+        help="The covariate whose effect is wanted. [default: the first, if it has two values]",
+        show_default=False,
+    ),
+]
+Between = Annotated[
+    tuple[str, str] | None,
+    Option(
+        metavar="FIRST SECOND",
+        help="Its two values, the reference first. [default: each category against the first, or "
+        "the quartiles]",
+        show_default=False,
+    ),
+]
 Replicates = Annotated[
     int, Option(min=0, metavar="N", help="Bootstrap refits for bands that have no formula.")
 ]
@@ -30,6 +56,9 @@ Seed = Annotated[int, Option(min=0, metavar="N", help="The seed of the folds and
 @reads_table
 def compare(
     source: Source,
+    at: At = None,
+    contrast: Contrast = None,
+    between: Between = None,
     model: Model = None,
     folds: Folds = None,
     replicates: Replicates = 0,
@@ -39,25 +68,33 @@ def compare(
 ) -> None:
     """Estimate, rank and check several models on a file.
 
-    Prints a summary, and writes estimates.nc, estimates.csv and report.html.
+    Prints a summary, and writes report.html, estimates.nc, estimates.csv and model.nc.
 
     \b
     Examples:
       cdcompare compare geyser.csv --x waiting --y duration --out geyser
       cdcompare compare lung.csv --x age --y time --event status --event-value 2 --out lung
+      cdcompare compare trial.csv --x age --x arm --y days --event died --contrast arm --at 365
       cdcompare compare trial.xlsx --x age --x arm --start randomised --end seen --event died
       cdcompare compare home.csv --x sex --y exit --entry entry --event died --model cox
     """
-    with output_folder(out, FILES, overwrite, [source.file]) as scratch, progress() as step:
+    with (
+        output_folder(out, FILES, overwrite, [source.file], [MODEL]) as scratch,
+        progress() as step,
+    ):
         step(f"Reading {source.file.name}")
         data = source.read()
         from cdcompare.report.analysis import analyse
 
-        analysis = analyse(data, model, folds=folds, replicates=replicates, seed=seed, step=step)
+        asked: dict[str, Any] = {"at": at, "contrast": contrast, "folds": folds}
+        analysis = analyse(
+            data, model, **asked, between=between, replicates=replicates, seed=seed, step=step
+        )
         step("Writing the report")
         command = source.command(
-            "compare", model=model, folds=folds, replicates=replicates or None, seed=seed or None
+            "compare", model=model, **asked, replicates=replicates or None, seed=seed or None
         )
+        command += f" --between {shlex.join(between)}" if between else ""
         write_analysis(analysis, scratch, source.file.name, command)
     print_analysis(analysis)
     print()

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from cdcompare.cli.options import Out, Overwrite
 from cdcompare.cli.output import output_folder
-from cdcompare.cli.results import FILES, print_analysis, print_written, write_analysis
+from cdcompare.cli.results import FILES, MODEL, print_analysis, print_written, write_analysis
 from cdcompare.cli.terminal import progress
 
 _PICTURE = "demo.png"
@@ -28,7 +28,10 @@ def demo(out: Out = Path("cdcompare-demo"), overwrite: Overwrite = False) -> Non
     """
     with ExitStack() as stack:
         scratch = stack.enter_context(output_folder(out, [_PICTURE], overwrite))
-        folders = [stack.enter_context(output_folder(out / s, FILES, overwrite)) for s in _SOURCES]
+        folders = [
+            stack.enter_context(output_folder(out / s, FILES, overwrite, (), [MODEL]))
+            for s in _SOURCES
+        ]
         step = stack.enter_context(progress())
         from cdcompare.report.demo import analyse_cohort, analyse_geyser, draw_overview
 

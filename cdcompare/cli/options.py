@@ -15,7 +15,7 @@ Model = Annotated[
         "--model",
         metavar="NAME",
         help="A model, such as spline_hazard or cox. Repeat for several. [default: the package's "
-        "own, less those that cannot use the data]",
+        "own, and cox for censored data, less those that cannot use the data]",
         show_default=False,
     ),
 ]

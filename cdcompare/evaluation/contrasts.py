@@ -46,6 +46,7 @@ def contrast(
     scale: str = "difference",
     x: Any = None,
     cause: Any = None,
+    extrapolate: bool = False,
     level: float = 0.95,
     replicates: int = 200,
     seed: int = 0,
@@ -79,6 +80,9 @@ def contrast(
         their median or commonest category.
     cause
         The cause, for "incidence". By default, the event.
+    extrapolate
+        Whether to take the model's word at times to which rows like some of these were not
+        followed. By default the answer is NaN there, if they are over 5% of the rows.
     level
         The share of samples in which the interval should hold the truth.
     replicates
@@ -96,7 +100,7 @@ def contrast(
     require_sample(data)
     column = covariate_position(data.covariates, covariate)
     covariate = data.covariates[column].name
-    codes = _two_values(data, column, between)
+    codes = two_values(data, column, between)
     points = _points(data, quantity, at)
     if scale not in ("difference", "ratio"):
         raise ValueError(f"scale must be 'difference' or 'ratio', not {scale!r}.")
@@ -112,7 +116,9 @@ def contrast(
     parts = []
     for fit in fits.values():
         ask = quantity, fit.schema.cause_number(cause), points
-        values, draws = population.answers(fit, codes, *ask, replicates)
+        values, draws = population.answers(
+            fit.extrapolated() if extrapolate else fit, codes, *ask, replicates
+        )
         parts.append(_with_intervals(values, draws, scale, level))
     variables = {
         name: (("between",) * name.startswith("value") + ("at", "model"), np.stack(part, axis=-1))
@@ -133,6 +139,7 @@ def contrast(
         quantity=quantity,
         scale=scale,
         cause=cause,
+        extrapolate=extrapolate,
         profile=None if x is None else data.decode(population.rows[0]),
         bands={"level": level, "replicates": replicates, "seed": seed},
     )
@@ -272,7 +279,8 @@ def _with_intervals(values: Floats, draws: Floats, scale: str, level: float) -> 
     }
 
 
-def _two_values(data: Sample, column: int, between: Any) -> Floats:
+def two_values(data: Sample, column: int, between: Any) -> Floats:
+    """The codes of `between`, checked, or of the only two values of the covariate."""
     covariate, observed = data.covariates[column], data.design[:, column]
     if between is None:
         codes = np.unique(observed[~np.isnan(observed)])

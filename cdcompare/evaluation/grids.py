@@ -9,7 +9,7 @@ import xarray as xr
 from cdcompare.data.columns import paired_by_label, read_column
 from cdcompare.data.covariates import Covariate
 from cdcompare.data.sample import Sample
-from cdcompare.data.schema import covariate_position, query_table, split_query
+from cdcompare.data.schema import covariate_position, holds_covariates, query_table, split_query
 from cdcompare.evaluation.metadata import storable_labels, storable_name
 from cdcompare.numerics.arrays import Floats
 from cdcompare.plumbing.limits import MAX_GRID_CELLS, refuse_above
@@ -66,7 +66,7 @@ def _given_values(covariates: Sequence[Covariate], x: Any) -> dict[int, Any]:
     """The values that `x` gives to some of the covariates, by their position."""
     names = [covariate.name for covariate in covariates]
     table = query_table(covariates, x)
-    if table is not None and not {*names} <= {*map(str, table)}:
+    if table is not None and not holds_covariates(covariates, table):
         # Here a column that is no covariate may be a misspelt one, so it cannot be ignored.
         return {covariate_position(covariates, str(key)): table[key] for key in table}
     if table is None and len(names) > 1 and np.ndim(x) < 2:

@@ -99,7 +99,8 @@ class Standardised(Formulas):
         knots = np.nanquantile(pooled, np.linspace(0, 1, _KNOTS // 2 + 1), method="nearest")
         # Those are sparse in the tails, so as many again are even on an asinh scale.
         centre, scale = knots[_KNOTS // 4], np.ptp(knots[_KNOTS // 8 : -_KNOTS // 8]) or 1.0
-        even = np.linspace(*np.arcsinh((knots[[0, -1]] - centre) / scale), _KNOTS // 2)
+        low, high = np.arcsinh((knots[[0, -1]] - centre) / scale)
+        even = np.linspace(low, high, _KNOTS // 2)
         knots = np.append(knots, centre + scale * np.sinh(even[1:-1]))
         jumps, width = self.fit._point_masses(rows[:1])[0], 2e-9 * self.schema.span
         if self.grid is not None:

@@ -19,8 +19,9 @@ class Plots:
     """Pictures of a result. Each draws on `ax`, or on a new figure, and returns the axis.
 
     `model` is one label, by default the first; `models` is some labels, by default all. `quantity`
-    is "density", "survival" or "hazard". Results hold no rows, so pass the sample as `data` to
-    mark them. What the data do not identify is left blank.
+    is "density", "survival", "hazard" or, if causes compete, "incidence", whose `cause` is by
+    default the event. Results hold no rows, so pass the sample as `data` to mark them.
+    What the data do not identify is left blank.
     """
 
     def __init__(self, result: xr.Dataset) -> None:
@@ -33,6 +34,7 @@ class Plots:
         x: Any = None,
         models: Names = None,
         bands: bool | Names = True,
+        cause: Any = None,
         ax: Axes | None = None,
     ) -> Axes:
         """Each model's curve in y, at the grid point nearest to `x`, or else the middle one.
@@ -41,7 +43,20 @@ class Plots:
         """
         from cdcompare.plots.slices import slices
 
-        return slices(self._estimates(), quantity, x, models, bands, ax)
+        return slices(self._estimates(), quantity, x, models, bands, cause, ax)
+
+    def profiles(
+        self,
+        quantity: str = "survival",
+        *,
+        model: str | None = None,
+        cause: Any = None,
+        ax: Axes | None = None,
+    ) -> Axes:
+        """One model's curves at a few values of x, overlaid, with their bands."""
+        from cdcompare.plots.groups import profiles
+
+        return profiles(self._estimates(), quantity, model, cause, ax)
 
     def heatmap(
         self,
@@ -96,13 +111,38 @@ class Plots:
 
         return selection(self._having("criterion", "a projection fit's `selection`"), frame, ax)
 
-    def survival(self, *, band: Names = None, models: Names = None, ax: Axes | None = None) -> Axes:
-        """Mean survival against Kaplan–Meier in some or all bands of x, with numbers at risk."""
+    def survival(
+        self, *, band: Names = None, models: Names = None, cause: Any = None, ax: Axes | None = None
+    ) -> Axes:
+        """Mean survival or incidence against the observed curve, in some or all bands of x."""
         from cdcompare.plots.survival import survival
 
-        return survival(
-            self._having("band_kaplan_meier", "the result of validate"), band, models, ax
-        )
+        return survival(self._checks(), band, models, cause, ax)
+
+    def groups(
+        self,
+        *,
+        band: Names = None,
+        model: str | None = None,
+        cause: Any = None,
+        ax: Axes | None = None,
+    ) -> Axes:
+        """Each band's observed curve, overlaid, with numbers at risk; and `model`'s, dashed."""
+        from cdcompare.plots.groups import groups
+
+        return groups(self._checks(), band, model, cause, ax)
+
+    def contrast(self, *, models: Names = None, ax: Axes | None = None) -> Axes:
+        """Each model's contrast with its interval, as a curve if it was asked at several times."""
+        from cdcompare.plots.effects import contrast
+
+        return contrast(self._having("estimate", "the result of contrast"), models, ax)
+
+    def importance(self, *, models: Names = None, ax: Axes | None = None) -> Axes:
+        """The 20 covariates that matter most, with two standard errors."""
+        from cdcompare.plots.effects import importance
+
+        return importance(self._having("importance", "the result of importance"), models, ax)
 
     def ranking(self, *, ax: Axes | None = None) -> Axes:
         """Each model's held-out log score less the best one's, with two standard errors."""
@@ -140,6 +180,9 @@ class Plots:
 
     def _estimates(self) -> xr.Dataset:
         return self._having("density", "the result of compare")
+
+    def _checks(self) -> xr.Dataset:
+        return self._having("band_kaplan_meier", "the result of validate")
 
     def _having(self, variable: str, source: str) -> xr.Dataset:
         if variable not in self._result:

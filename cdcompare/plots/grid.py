@@ -15,6 +15,8 @@ from cdcompare.plumbing.spelling import suggest
 
 Names = str | Iterable[str] | None
 
+_TAIL = 0.1
+
 
 def choose(result: xr.Dataset, dim: str, wanted: Names) -> list[str]:
     """The `wanted` labels along `dim`, checked, or all of them."""
@@ -32,9 +34,50 @@ def pick(result: xr.Dataset, dim: str, label: str) -> xr.Dataset:
 
 
 def quantity_of(result: xr.Dataset, quantity: str) -> xr.DataArray:
-    if quantity not in QUANTITIES:
-        raise ValueError(f"There is no quantity {quantity!r}. {suggest(quantity, QUANTITIES)}")
-    return result[quantity]
+    known = [name for name in (*QUANTITIES, "incidence") if name in result]
+    if quantity not in known:
+        raise ValueError(f"The result has no quantity {quantity!r}. {suggest(quantity, known)}")
+    return for_cause(result, None)[quantity]
+
+
+def for_cause(result: xr.Dataset, cause: object) -> xr.Dataset:
+    """The part for one cause, by default the event. Without competing causes, all of it."""
+    if "cause" not in result.dims:
+        if cause is not None and str(cause) != str(
+            result.coords.get("cause", xr.DataArray()).item()
+        ):
+            raise ValueError(f"The result has no competing cause {cause!r}. Leave cause out.")
+        return result
+    wanted = choose(result, "cause", None if cause is None else str(cause))[0]
+    return result.isel(cause=choose(result, "cause", None).index(wanted))
+
+
+def quantity_name(result: xr.Dataset, quantity: str) -> str:
+    """An axis label. With competing causes, it says which of them the curve counts."""
+    if "incidence" not in result and "band_incidence" not in result:
+        return quantity
+    if quantity == "incidence":
+        cause = np.ravel(result["cause"])[0].item()
+        return f"incidence of {cause if isinstance(cause, str) else f'cause {cause}'}"
+    return "event-free survival" if quantity == "survival" else f"{quantity}, any cause"
+
+
+def band_of(one: xr.Dataset, quantity: str) -> tuple[Floats, Floats] | None:
+    """The lower and upper ends of a quantity's band, or None if there are no bands."""
+    if "lower" not in one:
+        return None
+    if quantity == "incidence":
+        return one["incidence_lower"].values, one["incidence_upper"].values
+    return one["lower"].sel(quantity=quantity).values, one["upper"].sel(quantity=quantity).values
+
+
+def peak(at: xr.Dataset, curves: xr.DataArray, labels: list[str]) -> float:
+    """The highest value, less spikes at the ends of the grid and a hazard's noisy tail."""
+    y, drawn = at["y"], curves.where(at["model"].isin(labels), 0).fillna(0)
+    steady = (y > y.min()) & (y < y.max())
+    if curves.name == "hazard":
+        steady = steady & (at["survival"] > _TAIL) & (y < y.quantile(1 - _TAIL))
+    return float(drawn.where(steady, 0).max()) or float(drawn.max()) or 1.0
 
 
 def name_of(coordinate: xr.DataArray) -> str:
@@ -56,6 +99,19 @@ def describe_values(coordinates: Iterable[xr.DataArray], digits: int = 4) -> str
 def varying(result: xr.Dataset) -> list[xr.DataArray]:
     """The covariates that change along x. The others are held fixed."""
     return [c for c in covariates_of(result) if np.unique(c).size > 1]
+
+
+def profiles(result: xr.Dataset) -> dict[str, xr.Dataset]:
+    """The result at each x, by a name such as "age = 60"."""
+    if "x" not in result.dims:
+        return {"all rows": result}
+    changing = [covariate.name for covariate in varying(result)]
+    parts = [result.isel(x=i) for i in range(result.sizes["x"])]
+    for digits in range(4, 18):
+        named = {describe_values((p[name] for name in changing), digits): p for p in parts}
+        if len(named) == len(parts):
+            break
+    return named
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,7 @@ def heatmap(
         across.edges, y_edges, values, cmap=SHADES, vmin=0, vmax=top, rasterized=True
     )
     bar = ax.figure.colorbar(mesh, ax=ax, extend="max" if peak > top else "neither", pad=0.02)
-    bar.set_label(quantity)
+    bar.set_label(grid.quantity_name(one, quantity), parse_math=False)
     bar.outline.set_visible(False)
     mark_rows(ax, data, across)
     across.frame(ax, one, label)
@@ -56,7 +56,7 @@ def surface(result: xr.Dataset, model: str | None, quantity: str, ax: Any) -> An
             ax.plot(np.full(y.size, position), y, curve, color=SHADES(0.8))
         name_ticks(ax.xaxis, across.categories)
     name_axes(ax, across.name, grid.name_of(one["y"]), label)
-    ax.set_zlabel(quantity)
+    ax.set_zlabel(grid.quantity_name(one, quantity), parse_math=False)
     ax.view_init(elev=32, azim=-22)
     ax.set_box_aspect(None, zoom=0.9)
     return ax

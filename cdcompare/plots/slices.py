@@ -10,8 +10,6 @@ from cdcompare.plots import grid
 from cdcompare.plots.style import axes, legend, model_colour, model_style, name_axes, number
 from cdcompare.plumbing.spelling import suggest
 
-_TAIL = 0.1
-
 
 def slices(
     result: xr.Dataset,
@@ -19,9 +17,10 @@ def slices(
     x: Any,
     models: grid.Names,
     bands: bool | grid.Names,
+    cause: object,
     ax: Axes | None,
 ) -> Axes:
-    at = _at(result, x).sortby("y")
+    at = _at(grid.for_cause(result, cause), x).sortby("y")
     labels = grid.choose(at, "model", models)
     banded = (
         (labels if bands else []) if isinstance(bands, bool) else grid.choose(at, "model", bands)
@@ -31,25 +30,16 @@ def slices(
     for label in labels:
         one = grid.pick(at, "model", label)
         ax.plot(y, one[quantity].values, label=label, linewidth=1.5, **model_style(label))
-        if label in banded and "lower" in one:
-            lower, upper = (one[end].sel(quantity=quantity).values for end in ("lower", "upper"))
-            ax.fill_between(y, lower, upper, color=model_colour(label), alpha=0.16, linewidth=0)
+        if label in banded and (ends := grid.band_of(one, quantity)):
+            ax.fill_between(y, *ends, color=model_colour(label), alpha=0.16, linewidth=0)
     ax.margins(x=0)
     ax.update_datalim([(y[0], 0), (y[-1], 0)])
-    ax.set_ylim(0, 1.02 if quantity == "survival" else 1.25 * _peak(at, curves, labels))
+    ax.set_ylim(0, 1.02 if quantity == "survival" else 1.25 * grid.peak(at, curves, labels))
     shown = grid.varying(result) or grid.covariates_of(result)
-    name_axes(ax, grid.name_of(at["y"]), quantity, grid.describe_values(at[c.name] for c in shown))
+    title = grid.describe_values(at[c.name] for c in shown)
+    name_axes(ax, grid.name_of(at["y"]), grid.quantity_name(at, quantity), title)
     legend(ax)
     return ax
-
-
-def _peak(at: xr.Dataset, curves: xr.DataArray, labels: list[str]) -> float:
-    """The highest value, less spikes at the ends of the grid and a hazard's noisy tail."""
-    y, drawn = at["y"], curves.where(at["model"].isin(labels), 0).fillna(0)
-    steady = (y > y.min()) & (y < y.max())
-    if curves.name == "hazard":
-        steady = steady & (at["survival"] > _TAIL) & (y < y.quantile(1 - _TAIL))
-    return float(drawn.where(steady, 0).max()) or float(drawn.max()) or 1.0
 
 
 def _at(result: xr.Dataset, x: Any) -> xr.Dataset:

@@ -36,7 +36,7 @@ def regions(
         boxes = [
             [(left, low), (left + width, low), (left + width, high), (left, high)]
             for left, width, row, mass in zip(lefts, widths, density, masses, strict=True)
-            for low, high in highest_density_intervals(Cells(y, row[:-1], row[1:], mass), level)
+            for low, high in highest_density_intervals(_cells(y, row, mass), level)
         ]
         if boxes:
             tint = 1 - depth * (1 - np.array(to_rgb(model_colour(label))))
@@ -45,6 +45,14 @@ def regions(
     mark_rows(ax, data, across)
     across.frame(ax, one, label)
     return ax
+
+
+def _cells(y: Floats, density: Floats, masses: Floats) -> Cells:
+    """A cell whose mass its ends do not show, as with a narrow peak or a heap, is level."""
+    level = masses / np.maximum(np.diff(y), 1e-300)
+    hidden = density[:-1] + density[1:] < level
+    left, right = (np.where(hidden, level, end) for end in (density[:-1], density[1:]))
+    return Cells(y, left, right, masses)
 
 
 def quantiles(

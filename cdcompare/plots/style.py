@@ -9,6 +9,7 @@ from matplotlib.transforms import ScaledTranslation
 
 INK = "#222222"
 GREY = "#8a8a8a"
+GROUP_COLOURS = ("#004488", "#BB5566", "#C99700", "#228833", "#6699CC", "#663333", "#555555")
 
 _DASHED, _DOTTED, _DASH_DOT = (0, (4, 1.6)), (0, (1, 1.2)), (0, (5, 1.4, 1, 1.4))
 

@@ -1,8 +1,9 @@
 """Fit, compare, check and rank the models of one sample, within a budget of work."""
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,12 +14,15 @@ from cdcompare.distribution import FittedDistribution
 from cdcompare.distribution.bootstrap import refuse_oversized_bootstrap
 from cdcompare.evaluation.checks.validation import validate
 from cdcompare.evaluation.comparison import compare
-from cdcompare.evaluation.fitting import default_models, fit_models
+from cdcompare.evaluation.fitting import default_models, fit_models, is_timed
+from cdcompare.evaluation.importance import importance
+from cdcompare.evaluation.metadata import read_settings
 from cdcompare.evaluation.models import Models, label_models
 from cdcompare.evaluation.ranking import rank
 from cdcompare.evaluation.scoring.calibration import calibration
 from cdcompare.evaluation.scoring.cross_validation import cross_validate
 from cdcompare.protocol import UnsupportedSampleError
+from cdcompare.report.request import Contrasts, Request
 
 LEVEL = 0.95
 # The budget is in rows and not in seconds, so that every machine gives the same result.
@@ -26,7 +30,8 @@ TEN_FOLD_ROWS = 5000
 RANKED_ROWS = 10_000
 # With several covariates, each prediction of a kernel method passes over all the rows.
 KERNEL_ROWS = 10_000
-_ADDITIVE = ("projection", "spline_hazard")
+SHUFFLED_COVARIATES = 100
+_SCALABLE = ("projection", "spline_hazard", "cox")
 
 Step = Callable[[str], None]
 
@@ -42,14 +47,20 @@ class Ranking:
 
 @dataclass(frozen=True)
 class Analysis:
-    """All that a report shows. `notes` say what was left out or subsampled."""
+    """All that a report shows. `notes` say what was left out or subsampled.
+
+    `contrasts` and `importance` are those of the featured model.
+    """
 
     data: Sample
+    request: Request
     fits: dict[str, FittedDistribution]
     estimates: xr.Dataset
     checks: xr.Dataset
     ranking: Ranking | None
     notes: list[str]
+    contrasts: Sequence[Contrasts] = ()
+    importance: xr.Dataset | None = None
 
     @property
     def order(self) -> list[str]:
@@ -64,23 +75,37 @@ class Analysis:
         ranks = self.ranking.table
         return list(ranks.index[-ranks["elpd_diff"] <= 2 * ranks["dse"]])
 
-    @property
-    def featured(self) -> str:
-        """The model to show where only one fits: a contender that passes and has bands, if any."""
-        banded = (self.estimates["band_kind"] != "none").all("quantity").to_series()
+    @cached_property
+    def passing(self) -> list[str]:
+        """The models that pass their check, best first."""
         passed = self.checks["model_passed"].to_series()
-        return max(self.contenders, key=lambda label: (passed[label], banded[label]))
+        return [label for label in self.order if passed[label]]
+
+    @cached_property
+    def featured(self) -> str | None:
+        """Whose answers are shown: of the models that pass, the best, or its equal with bands."""
+        banded = (self.estimates["band_kind"] != "none").all("quantity").to_series()
+        equals = [label for label in self.contenders if label in self.passing] or self.passing[:1]
+        return max(equals, key=lambda label: banded[label], default=None)
 
     @property
     def timed(self) -> bool:
         """Whether the response is known to be a time to an event."""
-        return self.data.censored or self.data.entry is not None
+        return is_timed(self.data)
+
+    @property
+    def bands(self) -> dict[str, Any]:
+        """The arguments that make a band as those of the estimates were made."""
+        return dict(read_settings(self.estimates)["bands"])
 
 
 def analyse(
     data: Sample,
     models: Models = None,
     *,
+    at: Sequence[float] | None = None,
+    contrast: str | None = None,
+    between: Sequence[Any] | None = None,
     folds: int | None = None,
     replicates: int = 0,
     seed: int = 0,
@@ -92,14 +117,30 @@ def analyse(
         raise ValueError(f"Cannot deal {folds:,} folds. Give 2 to {most:,}, or folds=0 for none.")
     if replicates:
         refuse_oversized_bootstrap(replicates, values=1)
+    request = Request.of(data, at, contrast, between)
+    data = data if contrast is None else data.focused_on(contrast)
     fits, notes = fit_usable(data, models, step)
+    scored = data if folds == 0 else _scored_rows(data, seed, notes)
     # Ranking comes first, while the fits are small: they grow tables once they are evaluated.
-    ranking = None if folds == 0 else _rank(data, fits, folds, seed, step, notes)
+    refitted = fits if scored is data else {label: fit.estimator for label, fit in fits.items()}
+    ranking = None if folds == 0 else _rank(scored, refitted, folds, seed, step, notes)
     step("Drawing bootstrap bands" if replicates else "Evaluating the estimates")
     estimates = compare(data, fits, level=LEVEL, replicates=replicates, seed=seed)
-    step("Checking against lifelines")
-    checks = validate(data, fits)
-    return Analysis(data, fits, estimates, checks, ranking, notes)
+    step("Checking the models")
+    checks = validate(data, fits, by=request.groups)
+    analysis = Analysis(data, request, fits, estimates, checks, ranking, notes)
+    if (label := analysis.featured) is None:
+        return analysis
+    step("Estimating the contrast")
+    contrasts = request.contrasts(data, {label: fits[label]}, analysis.bands)
+    worth = None
+    if ranking is not None and len(data.covariates) > SHUFFLED_COVARIATES:
+        notes.append(f"Importance is left out past {SHUFFLED_COVARIATES} covariates.")
+    elif ranking is not None and len(data.covariates) > 1:
+        step("Weighing the covariates")
+        count = read_settings(ranking.scores)["folds"]
+        worth = importance(scored, {label: refitted[label]}, count, seed)
+    return replace(analysis, contrasts=contrasts, importance=worth)
 
 
 def fit_usable(
@@ -110,7 +151,7 @@ def fit_usable(
     causes: dict[str, list[str]] = {}
     large = len(data.covariates) > 1 and data.n > KERNEL_ROWS
     for label, model in label_models(default_models(data) if models is None else models).items():
-        if models is None and large and label not in _ADDITIVE:
+        if models is None and large and label not in _SCALABLE:
             cause = f"too slow with several covariates past {KERNEL_ROWS:,} rows, unless named"
             causes.setdefault(cause, []).append(label)
             continue
@@ -126,32 +167,39 @@ def fit_usable(
     return fits, [f"Left out {', '.join(labels)}: {cause}." for cause, labels in causes.items()]
 
 
+def _scored_rows(data: Sample, seed: int, notes: list[str]) -> Sample:
+    """The sample or, if its rows are many, a subsample. Adds to `notes`."""
+    if data.n <= RANKED_ROWS:
+        return data
+    notes.append(
+        f"The held-out scores use a random {RANKED_ROWS:,} of the rows. "
+        "The models are fitted to all of them."
+    )
+    drawn = np.random.default_rng(seed).choice(data.n, RANKED_ROWS, replace=False)
+    # A cause that is too rare to have been drawn keeps its rows.
+    kinds = data.event if data.outcome.cause is None else data.outcome.cause
+    rows = data.canonical_order()[drawn]
+    absent = np.flatnonzero(~np.isin(kinds, kinds[rows]))
+    return data.take(np.append(rows, absent))
+
+
 def _rank(
     data: Sample,
-    fits: dict[str, FittedDistribution],
+    models: dict[str, Any],
     folds: int | None,
     seed: int,
     step: Step,
     notes: list[str],
 ) -> Ranking | None:
-    """Cross-validate, on a subsample if the rows are many. Adds to `notes`."""
+    """Cross-validate. Adds to `notes`."""
     folds = folds or (10 if data.n <= TEN_FOLD_ROWS and len(data.covariates) <= 1 else 5)
-    models: dict[str, Any] = fits
 
     def announce(done: int, _: int) -> None:
-        if done % len(fits) == 0:
-            step(f"Cross-validated {done // len(fits)} of {folds} folds")
+        if done % len(models) == 0:
+            step(f"Cross-validated {done // len(models)} of {folds} folds")
 
     step("Cross-validating")
     try:
-        if data.n > RANKED_ROWS:
-            drawn = np.random.default_rng(seed).choice(data.n, RANKED_ROWS, replace=False)
-            data = data.take(data.canonical_order()[drawn])
-            models = {label: fit.estimator for label, fit in fits.items()}
-            notes.append(
-                f"The ranking and the calibration use a random {RANKED_ROWS:,} of the rows. "
-                "The models are fitted to all of them."
-            )
         scores = cross_validate(data, models, folds=folds, seed=seed, progress=announce)
         return Ranking(scores, rank(scores), calibration(scores))
     except ValueError as error:

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
+import xarray as xr
 from matplotlib import style
 from matplotlib.figure import Figure
 
@@ -66,6 +67,13 @@ def share_legend(figure: Figure) -> Figure:
             ax.set_ylabel("")
     legend(figure, loc="outside upper center", ncols=7 if figure.get_figwidth() > 8 else 4)
     return figure
+
+
+def largest_bands(result: xr.Dataset, most: int) -> tuple[list[str], str]:
+    """The bands to draw, in their own order, and words for the caption if some are left out."""
+    rows = result["rows"].to_series()
+    kept = rows.index[rows.index.isin(rows.nlargest(most).index)].tolist()
+    return kept, "" if len(kept) == len(rows) else f", in the {len(kept)} largest groups only"
 
 
 def picture(name: str, figure: Figure, caption: str) -> Picture:

@@ -1,12 +1,26 @@
 """One HTML page that holds its own pictures, and loads and runs nothing."""
 
+from collections.abc import Iterator
+
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 import cdcompare
 from cdcompare.plots.style import model_colour
-from cdcompare.report import check_figures, estimate_figures, summary, typical
+from cdcompare.plots.survival import observed_name
+from cdcompare.report import (
+    answer_figures,
+    check_figures,
+    cohort,
+    contrast_tables,
+    estimate_figures,
+    summary,
+    typical,
+)
 from cdcompare.report.analysis import Analysis
-from cdcompare.report.canvas import house_style
+from cdcompare.report.canvas import Picture, house_style
+from cdcompare.report.words import Table, listed
+
+Block = Table | Picture | str
 
 
 def render(analysis: Analysis, source: str, command: str) -> str:
@@ -18,29 +32,70 @@ def render(analysis: Analysis, source: str, command: str) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    ranking = analysis.ranking
     with house_style():
-        pictures = {
-            "estimates": list(estimate_figures.pictures(analysis)),
-            "ranking": list(check_figures.ranking_pictures(analysis)),
-            "selection": list(check_figures.selection_pictures(analysis)),
-            "checks": list(check_figures.check_pictures(analysis)),
-        }
+        sections = [(heading, blocks) for heading, blocks in _sections(analysis) if blocks]
+    failing = [label for label in analysis.order if label not in analysis.passing]
     return environment.get_template("report.html.jinja").render(
-        title=summary.title(analysis.data),
+        title=cohort.title(analysis.data),
         source=source,
         command=command,
         version=cdcompare.__version__,
-        facts=summary.sample_facts(analysis.data),
-        introduction=summary.introduction(analysis),
+        facts=cohort.sample_facts(analysis.data),
+        answers=contrast_tables.sentences(analysis),
+        verdicts=[summary.featured_verdict(analysis), summary.check_verdict(analysis.checks)],
+        trusted=analysis.featured is not None,
         colours={label: model_colour(label) for label in analysis.fits},
-        ranking_verdict=summary.ranking_verdict(analysis),
-        check_verdict=summary.check_verdict(analysis.checks),
-        passed=bool(analysis.checks["passed"]),
-        estimates=typical.tables(analysis),
-        models=summary.model_table(analysis),
-        scores=None if ranking is None else check_figures.score_table(ranking),
-        checks=summary.check_table(analysis.checks),
+        sections=sections,
         notes=summary.notes(analysis),
-        pictures=pictures,
+        folded={
+            "Settings": [
+                summary.settings_table(analysis),
+                *summary.coefficient_tables(analysis, failing),
+            ],
+            "Self-tests": [summary.check_table(analysis.checks, self_tests=True)],
+        },
     )
+
+
+def _sections(analysis: Analysis) -> Iterator[tuple[str, list[Block]]]:
+    """The answers come first, and then the reasons to trust them."""
+    data, label, curves = analysis.data, analysis.featured, typical.curves(analysis)
+    yield "Who was studied", [cohort.who_table(analysis)] if data.covariates else []
+    if analysis.timed:
+        observed = cohort.observed_table(analysis, observed_name(analysis.checks))
+        yield "What happened", [answer_figures.groups(analysis), observed]
+    elif label is not None:
+        densities = estimate_figures.densities(curves, label)
+        yield "What happened", [densities, *typical.tables(analysis, label)]
+    yield f"The effect of {analysis.request.groups}", list(_contrasts(analysis))
+    yield "What matters", list(_what_matters(analysis))
+    if label is not None:
+        effects = [answer_figures.effects(analysis, label)] if data.covariates else []
+        yield (
+            "Predictions",
+            [*effects, *(typical.tables(analysis, label) if analysis.timed else [])],
+        )
+    maps = [] if label is None else estimate_figures.maps(analysis, label)
+    yield "The whole distribution", [estimate_figures.slices(analysis, curves), *maps]
+    if (ranking := analysis.ranking) is not None:
+        scores: list[Block] = [summary.ranking_verdict(analysis), summary.model_table(analysis)]
+        scores += [*check_figures.held_out(analysis), summary.score_table(ranking)]
+        yield "How well the models predict", scores
+    checks = summary.check_table(analysis.checks)
+    yield "Whether the models fit", [checks, check_figures.against_observed(analysis)]
+
+
+def _contrasts(analysis: Analysis) -> Iterator[Block]:
+    if analysis.contrasts:
+        yield contrast_tables.CAUTION.format(name=analysis.request.groups)
+        yield from (contrast_tables.table(analysis, found) for found in analysis.contrasts)
+        if analysis.timed:
+            yield answer_figures.contrasts(analysis)
+
+
+def _what_matters(analysis: Analysis) -> Iterator[Block]:
+    yield from answer_figures.importance(analysis)
+    if analysis.featured and (found := analysis.fits[analysis.featured].interactions):
+        pairs = listed([" × ".join(names) for names in found])
+        yield f"By {analysis.featured}, these effects depend on each other: {pairs}."
+    yield from summary.coefficient_tables(analysis, analysis.passing)

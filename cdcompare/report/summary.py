@@ -1,61 +1,23 @@
-"""The tables and sentences that the terminal and the page both show."""
+"""The tables and sentences about the models, which the terminal and the page both show."""
 
-from typing import NamedTuple
+from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
-from cdcompare.censoring.kaplan_meier import kaplan_meier
-from cdcompare.data.sample import Sample
 from cdcompare.evaluation.comparison import model_facts
 from cdcompare.evaluation.metadata import read_settings
 from cdcompare.plots.style import number
-from cdcompare.report.analysis import Analysis
+from cdcompare.report.analysis import Analysis, Ranking
+from cdcompare.report.words import UNKNOWN, Table, counted, listed
 
-
-class Table(NamedTuple):
-    header: list[str]
-    rows: list[list[str]]
-
-
-def title(data: Sample) -> str:
-    names = [covariate.name for covariate in data.covariates]
-    return f"{data.y_name} given {listed(names)}" if names else f"Distribution of {data.y_name}"
-
-
-def listed(names: list[str]) -> str:
-    """Names as in "a, b and c"."""
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
-
-
-def percent(share: float) -> str:
-    return f"{share:.0%}" if share >= 0.0995 or share < 0.0005 else f"{share:.1%}"
-
-
-def sample_facts(data: Sample) -> list[tuple[str, str, str]]:
-    """(name, value, remark) for the rows used, the events, the horizon and the mass beyond it."""
-    events = int(data.event.sum())
-    dropped = f"{data.dropped:,} incomplete dropped" if data.dropped else "none dropped"
-    censored = f"{data.n - events:,} censored" if data.censored else "none censored"
-    if data.censored_codes:
-        censored += f", coded {listed([number(code, 12) for code in data.censored_codes])}"
-    horizon, beyond = ("none", "no mass is left at the end"), ("0%", "by Kaplan–Meier")
-    if np.isfinite(data.horizon):
-        horizon = number(data.horizon, 5), "nothing is estimated past it"
-        curve = kaplan_meier(data)
-        left, before = curve(data.horizon), percent(curve.before(data.horizon))
-        beyond = percent(left), "by Kaplan–Meier" + ("" if left else f"; {before} just before it")
-    return [
-        ("rows used", f"{data.n:,}", dropped + ("" if data.entry is None else ", delayed entry")),
-        ("events", f"{events:,}", censored),
-        ("horizon", *horizon),
-        ("mass beyond", *beyond),
-    ]
+_MOST_COEFFICIENTS = 60
 
 
 def model_table(analysis: Analysis) -> Table:
-    """Each model's score and settings, best first."""
-    columns = {"model": analysis.order}
+    """Each model's score and the result of its check, best first."""
+    columns, caption = {"model": analysis.order}, "The models were not ranked."
     if analysis.ranking is not None:
         ranks = analysis.ranking.table
         gaps = zip(ranks["elpd_diff"][1:], ranks["dse"][1:], strict=True)
@@ -64,16 +26,77 @@ def model_table(analysis: Analysis) -> Table:
             "gap ± s.e.": ["best", *(f"{gap:.1f} ± {error:.1f}" for gap, error in gaps)],
             "weight": [f"{weight:.2f}" for weight in ranks["weight"]],
         }
-    columns["settings"] = [
+        caption = (
+            "The log score sums the log-likelihood of held-out rows, and higher is better. The "
+            "weight is the model's share in the mixture that predicts best."
+        )
+    return _table(columns, caption)
+
+
+def score_table(ranking: Ranking) -> Table:
+    """The held-out measures other than the log score."""
+    labels = list(ranking.table.index)
+    columns = {"model": labels}
+    for name, heading in (("brier", "Brier score"), ("contrast", "L² loss")):
+        means = ranking.scores[name].mean("obs").sel(model=labels).values
+        if not np.isnan(means).all():
+            columns[heading] = [f"{mean:.4f}" for mean in means]
+    p_values = ranking.calibration["d_calibration_p"].sel(band="all", model=labels).values
+    columns["D-calibration p"] = ["< 0.001" if p < 0.001 else f"{p:.3f}" for p in p_values]
+    caption = "Other held-out measures. Lower losses are better; a small p suggests miscalibration."
+    return _table(columns, caption)
+
+
+def settings_table(analysis: Analysis) -> Table:
+    settings = [
         ", ".join(f"{name}={number(value, 3)}" for name, value in facts.items())
         for facts in (model_facts(analysis.estimates, label) for label in analysis.order)
     ]
-    return Table(list(columns), [list(row) for row in zip(*columns.values(), strict=True)])
+    columns = {"model": analysis.order, "settings": settings}
+    return _table(columns, "What each model chose from the data.")
 
 
-def check_table(checks: xr.Dataset) -> Table:
-    columns = [checks[name].values.tolist() for name in ("check", "status", "detail")]
-    return Table(["check", "result", "detail"], [list(row) for row in zip(*columns, strict=True)])
+def coefficient_tables(analysis: Analysis, labels: list[str]) -> Iterator[Table]:
+    """Those of the regression models among `labels`, for each cause if causes compete."""
+    for label in labels:
+        fit = analysis.fits[label]
+        for cause, part in getattr(fit, "cause_specific", {None: fit}).items():
+            table = getattr(part, "coefficients", None)
+            if not isinstance(table, pd.DataFrame) or table.empty:
+                continue
+            rows = [
+                [str(term), *(UNKNOWN if v != v else number(v, 3) for v in values)]
+                for term, *values in table.head(_MOST_COEFFICIENTS).itertuples()
+            ]
+            caption = f"The coefficients of {label}"
+            caption += "" if cause is None else f", for the hazard of the cause {cause!r}"
+            caption += f" (the first {len(rows)})" * (len(rows) < len(table))
+            caption += "." if label in analysis.passing else ", which fails its check."
+            yield Table(["", *(str(name).replace("_", " ") for name in table)], rows, caption)
+
+
+def check_table(checks: xr.Dataset, self_tests: bool = False) -> Table:
+    """The checks of the models or, apart from them, the tests of this software."""
+    part = checks.isel(check=checks["self_test"].values == self_tests)
+    header = "self-test" if self_tests else "check", "result", "detail"
+    cells = [part[name].values.tolist() for name in ("check", "status", "detail")]
+    caption = (
+        "The events that each model expects, against those seen: along every covariate, along "
+        "pairs and along its own predictions. A right model fails at most 1 time in 20."
+    )
+    if self_tests:
+        caption = "This software's curves against lifelines'. They say nothing about any model."
+    return _table(dict(zip(header, cells, strict=True)), caption)
+
+
+def gap_table(checks: xr.Dataset) -> Table:
+    """In each band, how far each model's mean survival gets from the observed curve."""
+    gaps = abs(checks["survival"] - checks["band_kaplan_meier"]).where(checks["at_risk"] >= 10)
+    columns = {"largest gap in survival": checks["band"].values.tolist()}
+    for label in checks["model"].values.tolist():
+        largest = gaps.sel(model=label).fillna(-1).max("y").values
+        columns[label] = [UNKNOWN if gap < 0 else f"{gap:.3f}" for gap in largest]
+    return _table(columns, "")
 
 
 def ranking_verdict(analysis: Analysis) -> str:
@@ -91,27 +114,41 @@ def ranking_verdict(analysis: Analysis) -> str:
     return f"{lead}, but {listed(close)} {verb} within two standard errors of it."
 
 
-def introduction(analysis: Analysis) -> str:
-    """Which model the single-model views show, and what the estimates are conditional on."""
-    sentences = []
-    if len(analysis.order) > 1:
-        why = ""
-        if analysis.ranking is not None:
-            ahead = analysis.featured == analysis.order[0]
-            why = ", which predicts best" if ahead else ", which predicts about as well as the best"
-        sentences.append(f"Where one model is shown, it is {analysis.featured}{why}.")
-    if (earliest := analysis.data.earliest) > analysis.data.lower:
-        sentences.append(
-            f"All estimates are conditional on reaching {number(earliest)}, the first entry."
+def featured_verdict(analysis: Analysis) -> str:
+    """Whose answers are shown, and why."""
+    if (label := analysis.featured) is None:
+        return (
+            "No model's answers are given, since none fits. The checks say where each goes wrong."
         )
-    return " ".join(sentences)
+    why = ""
+    if analysis.ranking is not None and len(analysis.order) > 1:
+        why = ", the best of those that pass their check"
+        if label in analysis.contenders:
+            why = ", which predicts " + (
+                "best" if label == analysis.order[0] else "about as well as the best"
+            )
+    words = f"The answers are by {label}{why}."
+    if (earliest := analysis.data.earliest) > analysis.data.lower:
+        words += f" All are conditional on reaching {number(earliest)}, the first entry."
+    return words
 
 
 def check_verdict(checks: xr.Dataset) -> str:
-    status = checks["status"].values
-    if failed := checks["check"].values[status == "fail"].tolist():
-        return f"{len(failed)} of {(status != 'note').sum()} checks failed: {listed(failed)}."
-    return f"All {(status == 'pass').sum()} checks passed."
+    """Which models fail and, only if one does, which self-tests."""
+    labels = checks["model"].values.tolist() if "model" in checks.coords else []
+    status = checks["status"].to_series()
+    words = []
+    for result, one, many in (
+        ("fail", "fails its check", "fail their checks"),
+        ("pass", "passes its check", "pass their checks"),
+        ("note", "could not be checked", "could not be checked"),
+    ):
+        if named := [label for label in labels if status[f"model {label}"] == result]:
+            who = f"All {len(named)} models" if len(named) == len(labels) > 2 else listed(named)
+            words.append(f"{who} {one if len(named) == 1 else many}.")
+    if broken := status.index[(status == "fail") & checks["self_test"].values].tolist():
+        words.append(f"The software failed its own test of {listed(broken)}: trust no result.")
+    return " ".join(words)
 
 
 def notes(analysis: Analysis) -> list[str]:
@@ -119,24 +156,24 @@ def notes(analysis: Analysis) -> list[str]:
     data, found = analysis.data, list(analysis.notes)
     if count := int(((data.y < data.bulk[0]) | (data.y > data.bulk[1])).sum()):
         found.append(
-            f"{data.y_name} is far from the rest in {_rows(count)}, so the estimates cover only "
+            f"{data.y_name} is far from the rest in {counted(count)}, so the estimates cover only "
             f"{number(data.bulk[0])} to {number(data.bulk[1])}."
         )
-    for covariate, values in zip(data.covariates, data.design.T, strict=True):
-        if count := int(((values < covariate.low) | (values > covariate.high)).sum()):
+    fate = "fits leave out" if len(data.covariates) == 1 else "fits take as missing"
+    for covariate, count in zip(data.covariates, data.outlying.sum(axis=0).tolist(), strict=True):
+        if count:
             found.append(
-                f"{covariate.name} is far from the rest in {_rows(count)}, which fits leave out."
+                f"{covariate.name} is far from the rest in {counted(count)}, which {fate}."
             )
+    filling = [label for label, fit in analysis.fits.items() if not fit._takes_gaps]
+    if filling and np.isnan(data.design).any():
+        found.append(f"Gaps are filled by the median or commonest category for {listed(filling)}.")
+    if "point" in analysis.estimates.dims:
+        values = [number(value, 6) for value in analysis.estimates["point"].values.tolist()]
+        values = values if len(values) <= 8 else [*values[:7], f"{len(values) - 7} more values"]
+        found.append(f"{data.y_name} heaps at {listed(values)}. Densities leave that mass out.")
     if analysis.ranking is not None:
-        scores = analysis.ranking.scores
-        if unscored := int(scores["left_out"].sum()):
-            found.append(f"The scores leave out {_rows(unscored)} with x far from all other rows.")
-        counts = scores["defended"].sum("obs").to_series()
-        if defended := [f"{label} in {_rows(count)}" for label, count in counts.items() if count]:
-            found.append(
-                "Where a model all but ruled out a held-out outcome, its score has a floor: "
-                f"{listed(defended)}."
-            )
+        found += _score_notes(analysis.ranking.scores)
     if not data.censored and len(twins := _coinciding(analysis.estimates)) > 1:
         found.append(f"Without censoring, {listed(twins)} give the same estimate.")
     kinds = analysis.estimates["band_kind"]
@@ -146,6 +183,17 @@ def notes(analysis: Analysis) -> list[str]:
             "Pass --replicates 200 to add them."
         )
     return found
+
+
+def _score_notes(scores: xr.Dataset) -> Iterator[str]:
+    if unscored := int(scores["left_out"].sum()):
+        yield f"The scores leave out {counted(unscored)} with x far from all other rows."
+    counts = scores["defended"].sum("obs").to_series()
+    if floored := [f"{label} in {counted(count)}" for label, count in counts.items() if count]:
+        yield (
+            "Where a model all but ruled out a held-out outcome, its score has a floor: "
+            f"{listed(floored)}."
+        )
 
 
 def _coinciding(estimates: xr.Dataset) -> list[str]:
@@ -158,5 +206,5 @@ def _coinciding(estimates: xr.Dataset) -> list[str]:
     return max(groups, key=len)
 
 
-def _rows(count: int) -> str:
-    return f"{count:,} row{'' if count == 1 else 's'}"
+def _table(columns: dict[str, list[str]], caption: str) -> Table:
+    return Table(list(columns), [list(row) for row in zip(*columns.values(), strict=True)], caption)

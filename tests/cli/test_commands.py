@@ -78,6 +78,19 @@ def test_several_covariates_with_a_category_first(run, cohort):
     assert ">arm = placebo<" in drawn_text("results/report.html")
 
 
+def test_competing_causes_with_gaps_and_a_contrast(run, cohort):
+    table = cohort.assign(status=cohort.status + (cohort.index % 4 == 0) * (cohort.status == 2))
+    table.assign(age=cohort.age.mask(cohort.index < 7)).to_csv("cohort.csv", index=False)
+    asked = "--competing 3 --x age --x arm --contrast arm --between placebo drug --at 300"
+    status, out, _ = run(f"compare {OUTCOME} {asked} --model weibull_aft --folds 2")
+    assert status == 0
+    assert re.search(r"gaps +7 +\(age 7\)", out)
+    assert re.search(r"arm = placebo +arm = drug +difference\n.*\ncause 2 by 300 ", out)
+    assert re.search("Aalen–Johansen +pass", out)
+    assert cdc.load("results/estimates.nc")["cause"].values.tolist() == [2, 3]
+    assert ">incidence of cause 3<" in drawn_text("results/report.html")
+
+
 def test_defaults_that_cannot_use_entry_are_left_out_and_named(run, cohort):
     status, out, _ = run(f"compare {OUTCOME} --entry joined --folds 0")
     assert status == 0
@@ -98,6 +111,9 @@ def test_defaults_that_cannot_use_entry_are_left_out_and_named(run, cohort):
         (f"compare {OUTCOME} --entry joined --model projection", "cannot use delayed entry"),
         (f"compare {OUTCOME} --folds 1", "--folds 0"),
         (f"{QUICK} --replicates 1000000", "past the limit"),
+        (f"{QUICK} --at 5000", "say nothing at 5000. Give --at "),
+        (f"{QUICK} --x arm --between drug placebo", "Name it with --contrast "),
+        (f"{QUICK} --x arm --contrast arm --between drug pill", "no category 'pill'"),
         (f"{QUICK} --out cohort.csv", "is a file"),
         (f"validate {OUTCOME} --x age --model eta2 --by agee", "Did you mean 'age'"),
     ],
@@ -171,7 +187,12 @@ def test_validate_exits_with_one_when_a_model_misses_the_data(run, cohort):
     assert run("validate humps.csv --y t --model spline_hazard").status == 0
     status, out, _ = run("validate humps.csv --y t --model weibull_aft")
     assert status == 1
-    assert re.search("model weibull_aft +fail", out)
+    assert re.search("model weibull_aft +fail .* events .* where it expects", out)
+
+
+def test_validate_lists_the_gaps_in_the_bands_of_a_covariate(run, cohort):
+    out = run(f"validate {OUTCOME} --x age --x arm --model weibull_aft --by arm").out
+    assert re.search(r"arm = drug +0\.\d{3}\narm = placebo +0\.\d{3}", out)
 
 
 def test_demo_runs_with_no_arguments(run, cohort):

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -74,3 +76,36 @@ def test_a_failed_move_is_undone(used, monkeypatch, failing):
     with pytest.raises(PermissionError):
         write(used, overwrite=True)
     assert contents(used) == {"a": "old", "b": "old", "notes": "old"}
+
+
+def test_an_earlier_runs_optional_file_does_not_outlive_it(used):
+    with output_folder(used, ["a", "b"], True, optional=["b"]) as scratch:
+        (scratch / "a").write_text("new")
+    assert contents(used) == {"a": "new", "notes": "old"}
+
+
+KILLED = """
+import os, sys
+from pathlib import Path
+from cdcompare.cli.output import output_folder
+with output_folder(Path(sys.argv[1]), "ab", True) as scratch:
+    for name in "ab":
+        (scratch / name).write_text("new")
+    moves, replace = iter(range(int(sys.argv[2]))), Path.replace
+    Path.replace = lambda *paths: os._exit(9) if next(moves, None) is None else replace(*paths)
+"""
+
+
+@pytest.mark.parametrize(("moves", "left"), [(0, "old"), (1, "new"), (3, "new")])
+def test_the_next_run_clears_a_killed_one_and_leaves_one_whole_set(used, moves, left):
+    assert subprocess.run([sys.executable, "-c", KILLED, used, str(moves)]).returncode == 9
+    with pytest.raises(ValueError, match="already holds a, b"):
+        write(used)
+    assert contents(used) == {"a": left, "b": left, "notes": "old"}
+
+
+def test_a_live_run_is_not_cleared(tmp_path):
+    with output_folder(tmp_path, ["c"], False) as scratch:
+        (scratch / "c").write_text("slow")
+        write(tmp_path)
+    assert contents(tmp_path) == {"a": "new", "b": "new", "c": "slow"}

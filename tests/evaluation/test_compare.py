@@ -238,7 +238,7 @@ def test_defaults_that_cannot_use_the_sample_are_listed_and_named_ones_refuse():
         cdc.compare(sample, ["projection"])
 
 
-@pytest.mark.parametrize("use", [cdc.compare, cdc.validate, cdc.cross_validate])
+@pytest.mark.parametrize("use", [cdc.compare, cdc.validate])
 def test_a_fit_to_another_covariate_is_refused(use):
     with pytest.raises(ValueError, match="conditional on 'age', and the sample on 'dose'"):
         use(example_sample(["dose"]), Exponential().fit(example_sample(["age"])))

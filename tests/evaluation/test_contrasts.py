@@ -99,6 +99,7 @@ def test_what_one_arm_never_reached_is_nan():
     result = cdc.contrast(data, "weibull_aft", "arm", at=[0.5, 2]).squeeze()
     for name in ("estimate", "lower", "upper"):
         assert result[name].isnull().values.tolist() == [False, True]
+    assert cdc.contrast(data, "weibull_aft", "arm", at=2, extrapolate=True)["lower"].notnull()
 
 
 @pytest.mark.parametrize(

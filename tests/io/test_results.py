@@ -128,7 +128,7 @@ def test_a_part_of_a_result_is_refused_by_name(use):
     with pytest.raises(ValueError, match="whole Dataset of a result, not a DataArray"):
         use(scores["log_score"])
     with pytest.raises(ValueError, match="has lost its"):
-        use(scores[["log_score"]])
+        use(scores[["fold"]])
 
 
 def test_an_existing_file_is_replaced_only_on_request_and_only_whole(tmp_path):

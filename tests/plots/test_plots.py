@@ -123,6 +123,37 @@ def test_survival_prints_exact_numbers_at_risk_under_the_ticks(data):
     assert len(lines(checks.cdc.survival(), "flat")) == 3
 
 
+def test_groups_and_profiles_are_overlaid_for_the_cause_asked_for(data):
+    status = data.event * (1 + (np.arange(data.n) % 3 == 0))
+    sample = cdc.Sample(x=data.x > 0.5, y=data.y, event=status, competing=2)
+    checks = cdc.validate(sample, {"flat": Exponential()})
+    name = checks["band"].values[1]
+    ax = checks.cdc.groups(model="flat", cause=2)
+    np.testing.assert_array_equal(lines(ax, name)[0].get_ydata(), checks["band_incidence"][1, 1])
+    assert (ax.get_ylabel(), len(ax.lines), len(ax.collections)) == ("incidence of cause 2", 4, 2)
+    result = cdc.compare(sample, {"flat": Exponential()})
+    for ax in (result.cdc.profiles("incidence", cause=2), result.cdc.slices("incidence", cause=2)):
+        np.testing.assert_allclose(ax.lines[0].get_ydata(), result["incidence"][1, 0, :, 0])
+    with pytest.raises(ValueError, match="no cause '3'"):
+        checks.cdc.survival(cause=3)
+
+
+def test_a_contrast_is_a_curve_or_an_interval(data):
+    result = cdc.contrast(data, "weibull_aft", "x", between=(0, 1), at=[2, 1])
+    curve = lines(result.cdc.contrast(), "weibull_aft")[0]
+    np.testing.assert_array_equal(curve.get_ydata(), result["estimate"][::-1, 0])
+    one = result.sel(at=1)
+    _, bar, _ = one.cdc.contrast().lines
+    np.testing.assert_array_equal(bar.get_xdata(), [one["lower"].item(), one["upper"].item()])
+
+
+def test_importance_puts_the_weightiest_covariate_first(data):
+    noise = np.random.default_rng(1).random(data.n)
+    sample = cdc.Sample(x={"noise": noise, "dose": data.x}, y=data.y * np.exp(2 * data.x))
+    ax = cdc.importance(sample, folds=2).cdc.importance()
+    assert [label.get_text() for label in ax.get_yticklabels()] == ["dose", "noise"]
+
+
 def test_ranking_shows_gaps_to_the_best(scores):
     ax, totals = scores.cdc.ranking(), scores["log_score"].sum("obs").to_series()
     gaps = (totals - totals.max()).sort_values(ascending=False)

@@ -3,9 +3,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from lifelines import KaplanMeierFitter
 
 import cdcompare as cdc
-from cdcompare.report import summary, typical
+from cdcompare.io.datasets import breast_cancer
+from cdcompare.plots import grid
+from cdcompare.report import cohort, contrast_tables, page, summary, typical
 from cdcompare.report.analysis import analyse
 from known_laws import Exponential, exponential_cohort
 
@@ -28,18 +31,46 @@ def test_a_lead_within_two_standard_errors_is_not_a_win(analysis):
     assert (close.featured, clear.featured) == ("spline_hazard", "eta2")
 
 
-def test_a_model_that_fails_its_check_is_not_featured_over_its_equal(analysis):
-    checks = analysis.checks.assign(model_passed=("model", [True, False]))
-    assert replace(ranked(analysis, 1), checks=checks).featured == "eta2"
+def test_a_model_that_fails_its_check_is_never_featured(analysis):
+    def passing(*flags):
+        return analysis.checks.assign(model_passed=("model", list(flags)))
+
+    assert replace(ranked(analysis, 1), checks=passing(True, False)).featured == "eta2"
+    assert replace(ranked(analysis, 9), checks=passing(False, True)).featured == "spline_hazard"
+    assert replace(ranked(analysis, 9), checks=passing(False, False)).featured is None
+
+
+def test_with_no_model_that_fits_the_report_gives_only_what_was_observed():
+    text = page.render(analyse(exponential_cohort(slope=4), [Exponential()], folds=0), "", "")
+    assert "since none fits" in text
+    assert "As observed" in text
+    assert "Chances by" not in text
+
+
+def test_the_contrast_and_the_observed_chances_are_at_the_times_asked_for():
+    data = breast_cancer(["age", "horTh"])
+    asked = {"at": [1826], "contrast": "horTh", "between": ("yes", "no")}
+    analysis = analyse(data, ["cox"], folds=0, **asked)
+    treated = data.x["horTh"] == "yes"
+    seen = KaplanMeierFitter().fit(data.y[treated], data.event[treated], timeline=[1826])
+    ends = 100 * seen.confidence_interval_.to_numpy()[0]
+    cell = f"{seen.predict(1826):.0%} ({ends[0]:.0f} to {ends[1]:.0f})"
+    assert cohort.observed_table(analysis, "").rows[1] == ["horTh = yes", cell]
+    assert cohort.who_table(analysis).rows[0] == ["rows", "686", "440", "246"]
+    fit = analysis.fits["cox"]
+    yes, no = (fit.sf(1826, data.x | {"horTh": arm}).mean() for arm in ("yes", "no"))
+    (sentence,) = contrast_tables.sentences(analysis)
+    assert f"{no:.0%} with horTh = no and {yes:.0%} with horTh = yes" in sentence
+    assert f"difference of −{100 * (yes - no):.1f} points" in sentence
 
 
 def test_the_tables_hold_the_featured_model():
-    data = exponential_cohort()
+    data = exponential_cohort(slope=0)
     rate = data.event.sum() / data.y.sum()
-    (quantiles, _), (survival, _) = typical.tables(analyse(data, [Exponential()], folds=0))
+    survival, quantiles = typical.tables(analyse(data, [Exponential()], folds=0), "Exponential")
     median = quantiles.rows[0][quantiles.header.index("median")]
     assert float(median) == pytest.approx(np.log(2) / rate, abs=0.005)
-    times = np.array([float(name.removeprefix("past ")) for name in survival.header[1:]])
+    times = np.array([float(name.split()[-1]) for name in survival.header[1:]])
     shares = [float(cell.rstrip("%")) for cell in survival.rows[0][1:]]
     np.testing.assert_allclose(shares, 100 * np.exp(-rate * times), atol=0.5)
 
@@ -47,7 +78,7 @@ def test_the_tables_hold_the_featured_model():
 def test_close_values_of_x_keep_their_own_rows():
     data = exponential_cohort()
     data = cdc.Sample(x=1990 + data.x / 10, y=data.y)
-    assert len(typical.profiles(typical.curves(analyse(data, [Exponential()], folds=0)))) == 3
+    assert len(grid.profiles(typical.curves(analyse(data, [Exponential()], folds=0)))) == 3
 
 
 def test_outlying_values_and_coinciding_models_are_noted():

@@ -12,7 +12,9 @@ from cdcompare.censoring.turnbull import turnbull
 from cdcompare.data.risk_sets import weighted_curve
 from cdcompare.data.sample import Sample
 from cdcompare.distribution import FittedDistribution
+from cdcompare.evaluation.checks.residuals import ROWS_AT_ONCE, predicted_curves
 from cdcompare.numerics.arrays import Bools, Floats, Ints
+from cdcompare.numerics.blocks import blocks
 
 _MIN_AT_RISK = 10
 
@@ -24,9 +26,9 @@ class Band:
     enough rows at risk. Before it, one early event could take Kaplan–Meier to zero.
     """
 
-    def __init__(self, sample: Sample, rows: Bools, y: Floats, averaged_rows: int) -> None:
-        self.sample, self.y, self._averaged_rows = sample, y, averaged_rows
-        self.outcome, self._design = sample.outcome.take(rows), sample.design[rows]
+    def __init__(self, sample: Sample, rows: Bools, y: Floats) -> None:
+        self.sample, self.y = sample, y
+        self.outcome, self._rows = sample.outcome.take(rows), np.flatnonzero(rows)
         self.at_risk = self.count_at_risk(y)
         enough = self.at_risk >= np.minimum(_MIN_AT_RISK, self.at_risk.max())
         self.origin = -np.inf if sample.entry is None else float(y[enough.argmax()])
@@ -61,25 +63,21 @@ class Band:
         known = (y >= self.origin) & ((y <= last) | (curves[0, 0] < 1e-12))
         return _with_band(*np.where(known, curves, np.nan))
 
-    def predicted(self, fit: FittedDistribution, among_at_risk: bool) -> Floats:
+    def predicted(self, fit: FittedDistribution, among_at_risk: bool, most_rows: int) -> Floats:
         """The model's survival and then its incidences, averaged over the rows, on (curve, y).
 
         If entry or censoring depends on x, the rows at risk are not typical of the band, and
         Kaplan–Meier estimates the product of their mean chances to survive each step instead.
         """
-        order = np.lexsort((self.outcome.y, *self._design.T[:1]))
-        rows = evenly_spaced(order, self._averaged_rows)
-        outcome, x, y = (
-            self.outcome.take(rows),
-            self.sample.decode(self._design[rows, None]),
-            self.y,
-        )
+        order = np.lexsort((self.outcome.y, *self.sample.design[self._rows, :1].T))
+        rows, y = self._rows[evenly_spaced(order, most_rows)], self.y
+        outcome = self.sample.outcome.take(rows)
         weights = np.ones((rows.size, 1)) if outcome.weights is None else outcome.weights[:, None]
         # Where only the rows at risk count, each counts only at times that it was observed.
         fit = fit.extrapolated() if among_at_risk else fit
-        causes = self.sample.causes
-        curves = np.array([fit.sf(y, x), *(fit.incidence(y, x, cause) for cause in causes)])
-        curves = curves.reshape(len(curves), -1, y.size)
+        parts = blocks(rows.size, ROWS_AT_ONCE)
+        curves = np.vstack([predicted_curves(fit, self.sample, rows[part], y) for part in parts])
+        curves = curves.swapaxes(0, 1)
         means = _mean(curves, weights)
         if not among_at_risk:
             return means

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +17,10 @@ from cdcompare.data.recording import ROUND_OFF
 from cdcompare.data.sample import Sample
 from cdcompare.distribution import FittedDistribution
 from cdcompare.numerics.arrays import Bools, Floats
+from cdcompare.numerics.blocks import blocks
 
+# A fit keeps the curves of its latest rows, so every question about a few rows is asked together.
+ROWS_AT_ONCE = 128
 _SPANS = 12
 # Slices of each row's own predicted law. The check stops at the last, so no one row outweighs all.
 _LEVELS = np.array([0, 0.05, 0.25, 0.5, 0.75, 0.95, 0.999])
@@ -45,12 +49,13 @@ class Residuals:
 
     @classmethod
     def of(cls, fit: FittedDistribution, data: Sample) -> Residuals:
-        cuts, x = _cuts(data), data.decode(data.design[:, None])
+        cuts = _cuts(data)
         left, right, ended = _bounds(data)
-        start = None if data.risk_start is None else data.risk_start[:, None]
         # Past its own end a row adds nothing, and the model need not answer for it.
         times = np.hstack([np.minimum(cuts, right), right, left])
-        survival = fit.sf(times, x, given=start)
+        parts = [_predict(fit, data, rows, times, cuts) for rows in blocks(data.n, ROWS_AT_ONCE)]
+        curves, risk = (np.concatenate(part) for part in zip(*parts, strict=True))
+        survival = curves[:, 0]
         answered = ~np.isnan(survival[:, -2:]).any(axis=1)
         survival = np.where(answered[:, None], np.nan_to_num(survival, nan=1), 1)
         hazard = -np.log(np.clip(survival, 1e-300, 1))
@@ -72,14 +77,37 @@ class Residuals:
         seen = np.where(exact, np.searchsorted(cuts, right) == np.arange(cuts.size + 1), seen)
         slicings = _over_time(data, cuts, seen, expected, "events")
         if data.causes:
-            slicings += _by_cause(fit, data, cuts, times[:, :-1], start, seen, expected)
+            slicings += _by_cause(data, cuts, curves[:, 1:, :-1], seen, expected)
         by_level = (np.diff(total, prepend=0) for total in _between(most[None, 1:], *bounds))
         levels = [
             f" between the predicted {low:.0%} and {high:.0%} points"
             for low, high in pairwise(_LEVELS)
         ]
         slicings.append(Slicing(next(by_level), next(by_level), levels, "events"))
-        return cls(slicings, answered, _risk(fit, data, cuts))
+        return cls(slicings, answered, risk)
+
+
+def predicted_curves(
+    fit: FittedDistribution, data: Sample, rows: Any, times: Floats, given: Floats | None = None
+) -> Floats:
+    """The survival of some rows and then each cause's incidence, on (row, curve, time)."""
+    x = data.decode(data.design[rows, None])
+    incidences = (fit.incidence(times, x, cause, given=given) for cause in data.causes)
+    curves = np.stack([fit.sf(times, x, given=given), *incidences], axis=-2)
+    return np.broadcast_to(curves, (len(data.design[rows]), *curves.shape[-2:]))
+
+
+def _predict(
+    fit: FittedDistribution, data: Sample, rows: slice, times: Floats, cuts: Floats
+) -> tuple[Floats, Floats]:
+    """The curves of some rows at their own times, and their mean risk at the cuts."""
+    given = None if data.risk_start is None else data.risk_start[rows, None]
+    curves = predicted_curves(fit, data, rows, times[rows], given)
+    if len(data.covariates) < 2 or not cuts.size:
+        return curves, np.zeros(len(curves))
+    chances = fit.extrapolated().incidence(cuts, data.decode(data.design[rows, None]))
+    # Rounded, so that round-off does not order rows whose predictions are equal.
+    return curves, np.nan_to_num(chances).mean(axis=1).round(10)
 
 
 def _cuts(data: Sample) -> Floats:
@@ -140,29 +168,13 @@ def _span_words(name: str, first: str | None, last: str | None) -> str:
 
 
 def _by_cause(
-    fit: FittedDistribution,
-    data: Sample,
-    cuts: Floats,
-    times: Floats,
-    start: Floats | None,
-    seen: Floats,
-    expected: Floats,
+    data: Sample, cuts: Floats, incidence: Floats, seen: Floats, expected: Floats
 ) -> list[Slicing]:
     """Each cause is expected to take its share of the incidence in each span that a row saw."""
-    x = data.decode(data.design[:, None])
-    incidence = np.nan_to_num([fit.incidence(times, x, code, given=start) for code in data.causes])
-    rises = np.maximum(np.diff(incidence, prepend=0), 1e-300)
-    slicings = []
-    for cause, share in enumerate(rises / rises.sum(axis=0)):
+    rises = np.maximum(np.diff(np.nan_to_num(incidence), prepend=0), 1e-300)
+    shares, slicings = rises / rises.sum(axis=1, keepdims=True), []
+    for cause, code in enumerate(data.causes):
         own = np.reshape(data.outcome.cause == cause, (-1, 1))
-        events = f"events of the cause {data.causes[cause]!r}"
-        slicings += _over_time(data, cuts, seen * own, expected * share, events)[:2]
+        events = f"events of the cause {code!r}"
+        slicings += _over_time(data, cuts, seen * own, expected * shares[:, cause], events)[:2]
     return slicings
-
-
-def _risk(fit: FittedDistribution, data: Sample, cuts: Floats) -> Floats:
-    if not data.covariates or not cuts.size:
-        return np.zeros(data.n)
-    chances = fit.extrapolated().incidence(cuts, data.decode(data.design[:, None]))
-    # Rounded, so that round-off does not order rows whose predictions are equal.
-    return np.asarray(np.nan_to_num(chances).mean(axis=1).round(10))

@@ -50,7 +50,7 @@ def validate(data: Sample, models: Models = None, *, by: str | None = None) -> x
     """
     require_sample(data)
     y = response_grid(data)
-    by, members = _band_members(data, by)
+    by, members = band_members(data, by)
     fits = {} if models is None else fit_models(data, models)
     own, curves = self_tests(data, y)
     test, checks = MisfitTest.of(data), list(own)
@@ -60,7 +60,7 @@ def validate(data: Sample, models: Models = None, *, by: str | None = None) -> x
         checks.append(_dependence(censoring))
         among_at_risk |= censoring.depends_on_x
 
-    bands = [Band(data, rows, y, _AVERAGED_ROWS // len(members)) for rows in members.values()]
+    bands = [Band(data, rows, y) for rows in members.values()]
     variables = {name: ("y", curve) for name, curve in curves.items()} | _observed(bands, y)
     if fits:
         misfits = [test(fit) for fit in fits.values()]
@@ -92,7 +92,7 @@ def validate(data: Sample, models: Models = None, *, by: str | None = None) -> x
     )
 
 
-def _band_members(data: Sample, by: str | None) -> tuple[str | None, dict[str, Bools]]:
+def band_members(data: Sample, by: str | None) -> tuple[str | None, dict[str, Bools]]:
     if by is None and not data.covariates:
         return None, {"all": np.ones(data.n, dtype=bool)}
     j = 0 if by is None else covariate_position(data.covariates, by)
@@ -122,7 +122,8 @@ def _observed(bands: list[Band], y: Floats) -> dict[str, Any]:
 def _predicted(
     bands: list[Band], fits: dict[str, FittedDistribution], among_at_risk: bool
 ) -> dict[str, Any]:
-    means = [[band.predicted(fit, among_at_risk) for band in bands] for fit in fits.values()]
+    each = _AVERAGED_ROWS // len(bands)
+    means = [[band.predicted(fit, among_at_risk, each) for band in bands] for fit in fits.values()]
     survival, *incidence = np.transpose(means, (2, 1, 3, 0))
     dims = "band", "y", "model"
     by_cause = {"incidence": (("cause", *dims), incidence)} if incidence else {}
