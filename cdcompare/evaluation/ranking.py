@@ -11,6 +11,8 @@ import numpy as np
 import xarray as xr
 from scipy.optimize import minimize
 
+from cdcompare.evaluation.mean_ranks import KIND as BENCHMARK
+from cdcompare.evaluation.mean_ranks import SUMMARY_KIND, mean_ranks
 from cdcompare.evaluation.metadata import read_settings
 from cdcompare.evaluation.scoring.errors import RowDesign
 from cdcompare.evaluation.scoring.sheet import check_scores
@@ -34,13 +36,16 @@ def rank(scores: xr.Dataset) -> pd.DataFrame:
     Parameters
     ----------
     scores
-        The result of `cross_validate` or `score`.
+        The result of `cross_validate` or `score`. That of `benchmark` gives mean ranks, wins and
+        losses instead, with the Friedman test in the table's `attrs`.
 
     Returns
     -------
     pandas.DataFrame
         A row for each model.
     """
+    if getattr(scores, "attrs", {}).get("kind") in (BENCHMARK, SUMMARY_KIND):
+        return mean_ranks(scores)
     from arviz_stats import compare
 
     check_scores(scores, ["log_score"])

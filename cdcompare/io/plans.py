@@ -1,50 +1,73 @@
-"""A study's plan, from a TOML file. docs/studies.md lists the keys."""
+"""The plan of a study or a benchmark, from a TOML file. Their pages in docs/ list the keys."""
 
 import inspect
 import pkgutil
 import runpy
 import sys
 import tomllib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from cdcompare.data.sample import Sample
 from cdcompare.evaluation.models import resolve_models
 from cdcompare.evaluation.registry import estimator
+from cdcompare.io.tables import read_table
 from cdcompare.plumbing.spelling import suggest
 
-_REQUIRED = "scenarios", "models", "n"
-_OPTIONAL = "replicates", "censoring", "seed", "grid", "metrics", "coverage", "workers", "reference"
+_SHARED_KEYS = "seed", "workers", "reference"
 
 
 @dataclass(frozen=True)
 class Plan:
-    """The arguments for `study`, and the model that its summary compares the others with."""
+    """The arguments of a run, the model to compare the others with, and the tables that it read."""
 
     arguments: dict[str, Any]
     reference: str | None
+    inputs: Sequence[Path] = ()
 
 
 def read_plan(path: Path) -> Plan:
-    """Read a plan and run the Python files that it names. `study` checks the values."""
+    """Read a study's plan and run the Python files that it names. `study` checks the values."""
+    optional = "replicates", "censoring", "grid", "metrics", "coverage"
+    plan, code, reference = _read(path, ("scenarios", "models", "n"), optional)
+    for key in plan.keys() & {"scenarios", "metrics"}:
+        if isinstance(plan[key], dict):
+            plan[key] = {label: code.find(each) for label, each in plan[key].items()}
+        else:
+            plan[key] = [code.find(each) for each in _as_list(plan[key])]
+    return Plan(plan, reference)
+
+
+def read_benchmark_plan(path: Path) -> Plan:
+    """The same for a benchmark, whose data sets are read too."""
+    plan, code, reference = _read(path, ("datasets", "models"), ("folds", "repeats"))
+    entries = plan["datasets"]
+    if not isinstance(entries, dict):
+        raise ValueError("Give each data set a table [datasets.NAME] with its file and columns.")
+    plan["datasets"] = {label: _dataset(label, entry, code) for label, entry in entries.items()}
+    files = [path.parent / entry["file"] for entry in entries.values() if isinstance(entry, dict)]
+    return Plan(plan, reference, files)
+
+
+def _read(
+    path: Path, required: tuple[str, ...], optional: tuple[str, ...]
+) -> tuple[dict[str, Any], "_Code", str | None]:
+    """The plan with its models made, its code, and its reference model."""
     try:
         plan = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except ValueError as error:
         raise ValueError(f"{path} is not valid TOML in UTF-8: {error}.") from None
+    keys = required + optional + _SHARED_KEYS
     for key in plan:
-        if key not in _REQUIRED + _OPTIONAL:
-            raise ValueError(
-                f"{path} has the unknown key {key!r}. {suggest(key, _REQUIRED + _OPTIONAL)}"
-            )
-    _refuse_misplaced_keys(plan)
-    if absent := [key for key in _REQUIRED if key not in plan]:
-        raise ValueError(
-            f"{path} lacks the key {absent[0]!r}. A plan needs scenarios, models and n."
-        )
-    code = _Code(path.parent)
-    scenarios, models = plan["scenarios"], plan["models"]
-    plan["scenarios"] = [code.find(each) for each in _as_list(scenarios)]
+        if key not in keys:
+            raise ValueError(f"{path} has the unknown key {key!r}. {suggest(key, keys)}")
+    _refuse_misplaced_keys(plan, keys)
+    if absent := [key for key in required if key not in plan]:
+        raise ValueError(f"{path} lacks the key {absent[0]!r}. It needs {', '.join(required)}.")
+    code, models = _Code(path.parent), plan["models"]
     if isinstance(models, dict):
         plan["models"] = resolve_models({k: _model(k, entry, code) for k, entry in models.items()})
     else:
@@ -55,7 +78,7 @@ def read_plan(path: Path) -> Plan:
             f"The reference {reference!r} is not among the models. "
             f"{suggest(reference, plan['models'])}"
         )
-    return Plan(plan, reference)
+    return plan, code, reference
 
 
 class _Code:
@@ -86,6 +109,31 @@ class _Code:
         if name not in names:
             raise ValueError(f"{source} has no {name!r}. {suggest(name, names)}")
         return self.files[source][name]
+
+
+def _dataset(label: str, entry: Any, code: _Code) -> Any:
+    """A table of `file` and the options of `read_table`, or the name of a Sample or its maker."""
+    if not isinstance(entry, dict):
+        found = code.find(entry)
+        found = found() if callable(found) else found
+        if isinstance(found, Sample):
+            return found
+    if not isinstance(entry, dict) or not isinstance(entry.get("file"), str):
+        raise ValueError(
+            f"The data set {label!r} needs a table [datasets.NAME] with its file and columns, or "
+            "'file.py:name' for a Sample."
+        )
+    valid = ["file", *list(inspect.signature(read_table).parameters)[1:]]
+    if unknown := [key for key in entry if key not in valid]:
+        raise ValueError(
+            f"The data set {label!r} has no option {unknown[0]!r}. {suggest(unknown[0], valid)} "
+            "The plan's own keys go above every table."
+        )
+    options = {key: value for key, value in entry.items() if key != "file"}
+    try:
+        return read_table(code.folder / entry["file"], **options)
+    except ValueError as error:
+        raise ValueError(f"The data set {label!r} cannot be read. {error}") from error
 
 
 def _model(label: str, entry: Any, code: _Code) -> Any:
@@ -119,11 +167,13 @@ def _takes_sample(signature: inspect.Signature, settings: dict[str, Any]) -> boo
     return False
 
 
-def _refuse_misplaced_keys(plan: dict[str, Any]) -> None:
-    models = plan.get("models")
-    for key, entry in models.items() if isinstance(models, dict) else ():
-        if key in _REQUIRED + _OPTIONAL and not isinstance(entry, dict):
-            raise ValueError(f"{key!r} comes after [models], so it is read as a model. Move it up.")
+def _refuse_misplaced_keys(plan: dict[str, Any], keys: tuple[str, ...]) -> None:
+    for name, table in plan.items():
+        for key, entry in table.items() if isinstance(table, dict) else ():
+            if key in keys and not isinstance(entry, dict):
+                raise ValueError(
+                    f"{key!r} comes after [{name}], so it is read as one of them. Move it up."
+                )
 
 
 def _as_list(value: Any) -> list[Any]:

@@ -5,19 +5,23 @@ from functools import partial
 from itertools import product
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from cdcompare.io.summary_tables import summary_rows, with_error
-from cdcompare.io.text_tables import Table
+from cdcompare.io.captioned import Captioned
+from cdcompare.io.study_tables import summary_rows
+from cdcompare.io.table_numbers import with_errors
 from cdcompare.projection import AdaptiveProjection
 from cdcompare.simulation.catalogue import scenario
 from cdcompare.simulation.runner import study
+from cdcompare.simulation.scenario import Scenario
 from cdcompare.simulation.summary import summarize
 
-_BASES = "histogram", "trigonometric"
+BASES = "histogram", "trigonometric"
+_GRID = 50
 _SIZES = 200, 500, 2000
 _DENSITY_BOUNDS = {1: 0.4, 2: 0.3, 3: 0.4, 4: 0.4}
-_STATED_RATES = {1: 0.4, 2: 0.4, 3: 0.4, 4: 0.2}
+STATED_RATES = {1: 0.4, 2: 0.4, 3: 0.4, 4: 0.2}
 
 # MISE × 100, for each size uncensored and then censored.
 _PRINTED = {
@@ -40,6 +44,13 @@ def paper_estimator(example: int, basis: str) -> Any:
     )
 
 
+def printed_ise(fit: Any, truth: Scenario) -> float:
+    """The paper's error: the signed estimate's over the whole rectangle, whatever the horizon."""
+    unit = (np.arange(_GRID) + 0.5) / _GRID
+    x, y = unit, (fit.support.y[0] + fit.support.height * unit)[:, None]
+    return float(fit.support.height * np.mean((fit.raw(y, x) - truth.pdf(y, x)) ** 2))
+
+
 def simulate_tables(
     replicates: int, seed: int, workers: int, printed_constants: bool, step: Callable[[str], None]
 ) -> pd.DataFrame:
@@ -49,23 +60,23 @@ def simulate_tables(
         step(f"Example {example} of 4: {status}")
 
     cells = []
-    for example, rate in _STATED_RATES.items():
+    for example, rate in STATED_RATES.items():
         name = f"example{example}"
         plain = scenario(name)
         censored = scenario(f"{name}_printed") if printed_constants else plain.censored_at(rate)
         announce(example, "starting")
         runs = study(
             {"0": plain, str(rate): censored},
-            {basis: paper_estimator(example, basis) for basis in _BASES},
+            {basis: paper_estimator(example, basis) for basis in BASES},
             _SIZES,
             replicates,
             seed=seed,
-            metrics=["ise_raw"],
+            metrics=[printed_ise],
             workers=workers,
             progress=partial(announce, example),
         )
         rows = summary_rows(summarize(runs)).set_index(["model", "n", "scenario"])
-        for basis in _BASES:
+        for basis in BASES:
             settings = product(_SIZES, runs["scenario"].values)
             for (n, stated), printed in zip(settings, _PRINTED[example, basis], strict=True):
                 row = rows.loc[basis, n, stated]
@@ -86,22 +97,24 @@ def simulate_tables(
     return pd.DataFrame(cells)
 
 
-def paper_tables(cells: pd.DataFrame) -> list[Table]:
+def paper_tables(cells: pd.DataFrame) -> list[Captioned]:
     """The cells as the paper's two tables, with each printed value beside ours."""
-    header = ["example", "n", "censored (achieved)"]
-    header += [title for basis in _BASES for title in (basis, "printed")]
     tables = []
     for number, examples in {1: (1, 2), 2: (3, 4)}.items():
-        part, rows = cells[cells["example"].isin(examples)], []
-        for (example, n, stated), pair in part.groupby(["example", "n", "censored"]):
-            row = [str(example), str(n), f"{stated:.0%} ({pair['censored_share'].mean():.1%})"]
-            for cell in pair.itertuples():
-                ours = with_error(cell.mise_x100, cell.mc_error_x100)
-                row += [ours, f"{cell.printed_mise_x100:.2f}"]
-            rows.append(row)
+        part, columns = cells[cells["example"].isin(examples)], {}
+        for basis in BASES:
+            own = part[part["basis"] == basis]
+            columns[basis] = with_errors(own["mise_x100"], own["mc_error_x100"], 3)
+            columns[f"printed {basis}"] = with_errors(own["printed_mise_x100"], places=2)
+        shares = zip(own["censored"], own["censored_share"], strict=True)
+        labels = {
+            "example": [f"Example {example}" for example in own["example"]],
+            "n": own["n"].to_numpy(),
+            "censored (achieved)": [f"{stated:.0%} ({share:.1%})" for stated, share in shares],
+        }
         caption = (
             f"Table {number} of Brunel, Comte and Lacour (2007): 100 times the MISE, with its "
             f"Monte-Carlo error. {part['fits'].sum():,} fits, {part['failures'].sum():,} failures."
         )
-        tables.append(Table(caption, header, rows, labels=3))
+        tables.append(Captioned(caption, pd.DataFrame(labels | columns).set_index(list(labels))))
     return tables

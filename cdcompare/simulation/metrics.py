@@ -9,6 +9,7 @@ import numpy as np
 from cdcompare.data.schema import split_query
 from cdcompare.distribution import FittedDistribution
 from cdcompare.evaluation.quantities import QUANTITIES
+from cdcompare.evaluation.scoring.sheet import log_scores
 from cdcompare.numerics.arrays import Bools, Floats
 from cdcompare.simulation.curves import Curves, survival_times, tabulate
 from cdcompare.simulation.trial import Trial
@@ -110,6 +111,12 @@ class Estimate:
         table = self._measured("incidence", self._after_entry("incidence", self._curves.incidence))
         return self.trial.integral(np.sum((table - self.trial.true("incidence")) ** 2, axis=0))
 
+    def log_score(self) -> float:
+        """The mean over new rows, by the rule of `cross_validate`."""
+        rule, outcomes, x = self.trial.new_rows
+        scores = log_scores(rule, rule.forecasts({"fit": self.fit}), outcomes, x)[:, 0]
+        return float(np.average(scores, weights=outcomes.weights))
+
     def coverage(self, level: float, seed: int) -> dict[str, float]:
         """For each curve, the share of central cells whose band holds the truth, and its width."""
         trial, truth, found = self.trial, self.truth, {}
@@ -169,6 +176,7 @@ METRICS: dict[str, Callable[[Estimate], float]] = {
     "survival_ise": lambda estimate: estimate.ise("survival"),
     "hazard_ise": lambda estimate: estimate.ise("hazard"),
     "incidence_ise": Estimate.incidence_ise,
+    "log_score": Estimate.log_score,
 }
 BAND_METRICS = tuple(
     f"{curve}_{kind}" for kind in ("coverage", "band_width") for curve in QUANTITIES

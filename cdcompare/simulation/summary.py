@@ -8,6 +8,8 @@ import xarray as xr
 from scipy import special
 
 from cdcompare.distribution.base import check_level
+from cdcompare.evaluation.mean_ranks import KIND as BENCHMARK
+from cdcompare.evaluation.mean_ranks import summarize_benchmark
 from cdcompare.evaluation.metadata import check_format, stamp
 from cdcompare.plumbing.spelling import suggest
 from cdcompare.simulation.results import DIMS
@@ -24,16 +26,19 @@ def summarize(
     """One metric of a study on (scenario, n, model). docs/studies.md lists the variables.
 
     Means are over the fits that succeeded, and comparisons over the samples on which both the
-    model and the reference did.
+    model and the reference did. For a benchmark it gives the ranks, wins and losses, Friedman test
+    and timings that docs/benchmarks.md lists.
 
     Parameters
     ----------
     runs
-        The result of `study`, or a selection from it.
+        The result of `study` or `benchmark`, or a selection from it.
     metric
-        Any number kept for each fit. By default the study's first metric, which is "ise".
+        Any number kept for each fit. By default the study's first metric, which is "ise",
+        or a benchmark's "log_score".
     reference
-        The model that the others are compared with. By default the first.
+        The model that the others are compared with. By default the first or, in a benchmark,
+        the best on each data set.
     level
         The level of the intervals.
     precision
@@ -44,8 +49,11 @@ def summarize(
     xarray.Dataset
         Means with their Monte-Carlo errors, and paired comparisons with the reference.
     """
-    check_format(runs, "study", ["message", "censored_share"])
+    check_format(runs)
     check_level(level)
+    if runs.attrs.get("kind") == BENCHMARK:
+        return summarize_benchmark(runs, metric, reference, level)
+    check_format(runs, "study", ["message", "censored_share"])
     if not precision > 0:
         raise ValueError(f"precision must be a positive share, such as 0.05, not {precision}.")
     numbers = [k for k, v in runs.items() if "model" in v.coords and "replicate" in v.coords]

@@ -5,7 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from cdcompare.data.outcome import Outcome
 from cdcompare.data.sample import Sample
+from cdcompare.evaluation.scoring.completion import recoded
+from cdcompare.evaluation.scoring.outcomes import Record
+from cdcompare.evaluation.scoring.rule import ScoringRule
 from cdcompare.numerics.arrays import Bools, Floats
 from cdcompare.simulation.curves import Curves
 from cdcompare.simulation.truth import Truth
@@ -67,9 +71,15 @@ class Trial:
         return x, self.after_entry("pdf", density, scenario, x), float(inside.mean())
 
     @cached_property
-    def new_rows(self) -> Sample:
-        """More rows of the scenario, independent of the sample."""
-        return self.truth.scenario.sample(_NEW_ROWS, [self.seed, 1])
+    def new_rows(self) -> tuple[ScoringRule, Outcome, Floats]:
+        """The sample's scoring rule, and the outcomes and encoded x of fresh rows in its reach."""
+        sample, new = self.sample, self.truth.scenario.sample(_NEW_ROWS, [self.seed, 1])
+        # The new rows show the grid and the heaps better than a small sample does.
+        record = Record.of(new)
+        rule = ScoringRule.of(sample, record, self.horizon)
+        x = recoded(new.design, new.covariates, sample.covariates)
+        rows = np.flatnonzero(rule.answerable(x))
+        return rule, record.outcome(new).take(rows), x[rows]
 
 
 def common_horizon(sample: Sample) -> float:

@@ -11,6 +11,9 @@ import cdcompare as cdc
 
 steep = cdc.Scenario("steep", lambda x: stats.norm(4 * x + 6))
 
+def median(fit, scenario):
+    return fit.quantile(0.5, 0.5)
+
 def normal(sample, spread=1.0):
     return stats.norm(sample.y.mean(), spread)
 """
@@ -20,7 +23,7 @@ n = [40, 80]
 replicates = 3
 censoring = [0, 0.3]
 grid = 8
-metrics = ["ise", "l1"]
+metrics = ["ise", "l1", "methods.py:median"]
 reference = "wide"
 
 [models]
@@ -47,12 +50,12 @@ def test_a_plan_runs_and_extends(tmp_path, capsys):
     plan, out = tmp_path / "plan.toml", tmp_path / "plan-results"
     plan.write_text(PLAN)
     assert command("study", "plan.toml") == 0
-    assert "Mean ise in steep, 30% censored" in capsys.readouterr().out
+    assert "steep, 30% censored  80" in capsys.readouterr().out
     first = cdc.load(out / "runs.nc")
     assert first["ise"].count() == 2 * 2 * 3 * 3
     assert (first["bandwidth_y"].sel(model="kernel") == 0.5).all()
     rows = pd.read_csv(out / "summary.csv")
-    assert set(rows["metric"]) == {"ise", "l1", "seconds"}
+    assert set(rows["metric"]) == {"ise", "l1", "median", "seconds"}
     assert (rows.query("model == 'wide'")["ratio"] == 1).all()
     assert (out / "differences.png").stat().st_size > 10_000
 
@@ -97,6 +100,11 @@ def test_reproduce(tmp_path, capsys):
     assert command("reproduce", "--replicates", "12", "--workers", "1", "--out", "paper") == 0
     assert "Table 2 of Brunel" in capsys.readouterr().out
     assert len(list((tmp_path / "paper").glob("*.png"))) == 5
+    risks = pd.read_csv(tmp_path / "paper" / "bcl-theorems.csv")
+    assert risks["ratio"].between(0.8, 100).all()
+    moments = pd.read_csv(tmp_path / "paper" / "pwm-theorem.csv")
+    assert ((moments["bias"] - moments["theoretical_bias"]).abs() < 4 * moments["bias_error"]).all()
+    assert "Corollary 1" in (tmp_path / "paper" / "theorems.tex").read_text()
     cells = pd.read_csv(tmp_path / "paper" / "tables.csv")
     assert (cells["fits"] == 12).all()
     assert (cells["censored_share"] - cells["censored"]).abs().max() < 0.03

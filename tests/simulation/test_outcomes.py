@@ -166,9 +166,11 @@ def test_one_model_has_the_same_errors_by_every_route(kind):
         shape = 1 + np.log(hazards[1] / hazards[0]) / np.log(times[1])
         return stats.weibull_min(shape, shift, (shape / hazards[0]) ** (1 / shape))
 
-    runs = cdc.study(truth, {"built in": built_in, "own": weibull}, 200, 2, grid=20).squeeze()
+    metrics = ["ise", "ise_raw", "l1", "hellinger", "survival_ise", "hazard_ise", "log_score"]
+    models = {"built in": built_in, "own": weibull}
+    runs = cdc.study(truth, models, 200, 2, grid=20, metrics=metrics).squeeze()
     assert not runs["failed"].any()
-    for metric in ("ise", "ise_raw", "l1", "hellinger", "survival_ise", "hazard_ise"):
+    for metric in metrics:
         np.testing.assert_allclose(*runs[metric].values.T, rtol=0.01, err_msg=metric)
 
 

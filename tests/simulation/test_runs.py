@@ -325,3 +325,17 @@ def test_a_bad_study_is_refused_before_any_work(change, message, tmp_path):
     with pytest.raises(ValueError, match=message):
         cdc.study(**arguments | change)
     assert not (tmp_path / "store").exists()
+
+
+def test_the_log_score_is_its_expectation_and_a_forgotten_jacobian_fails():
+    models = {
+        "truth": lambda _: stats.expon(),
+        "slow": lambda _: stats.expon(scale=2),
+        "improper": lambda _: lambda y: 2 * np.exp(-y),
+    }
+    scenario = cdc.Scenario("short", stats.expon(), follow_up=1)
+    summary = cdc.summarize(cdc.study(scenario, models, 50, 8, metrics="log_score")).squeeze()
+    # The events' share and the mean time at risk are both 1 − 1/e.
+    expected = [(1 - np.exp(-1)) * (np.log(rate) - rate) for rate in (1, 0.5)]
+    np.testing.assert_allclose(summary["mean"][:2], expected, atol=0.01)
+    assert "integrates to 2" in summary["message"].item(2)

@@ -1,6 +1,10 @@
 import csv
+import re
+import shutil
+import subprocess
 
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 from matplotlib.figure import Figure
@@ -17,10 +21,10 @@ def made_up(models=("a", "b"), scenarios=1, replicates=40):
     """Correlated errors, with mean n^-0.8 for the first model and twice that for the second."""
     rng, dims = np.random.default_rng(0), ("scenario", "n", "replicate", "model")
     shape = scenarios, 3, replicates
-    noise = rng.gamma(8, 1 / 8, (*shape, 1)) * rng.gamma(20, 1 / 20, (*shape, 2))
+    noise = rng.gamma(8, 1 / 8, (*shape, 1)) * rng.gamma(20, 1 / 20, (*shape, len(models)))
     runs = xr.Dataset(
         {
-            "ise": (dims, noise * [1, 2] * SIZES[:, None, None] ** -0.8),
+            "ise": (dims, noise * np.arange(1, len(models) + 1) * SIZES[:, None, None] ** -0.8),
             "message": (dims, np.full(noise.shape, "", dtype=object)),
             "censored_share": (dims[:3], np.full(shape, 0.25)),
         },
@@ -96,9 +100,62 @@ def test_labels_stay_text_in_every_export(tmp_path):
     assert [float(row["mean"]) for row in rows] == summary["mean"].values.ravel().tolist()
     markdown, latex = ((tmp_path / f"table.{suffix}").read_text() for suffix in ("md", "tex"))
     assert r"| &lt;b&gt;\|my_fit \\input{x} 5% \& \$a\$ |" in markdown
-    assert r"\textbar{}my\_fit \textbackslash{}input\{x\} 5\% \& \$a\$ &" in latex
-    first = summary.isel(scenario=0, n=0, model=0)
-    assert f"{first['mean'].item():.4f} ({first['mc_error'].item():.4f})" in markdown
+    assert r"\textbar{}my\_\allowbreak{}fit \textbackslash{}input\{x\} 5\% \& \$a\$" in latex
+
+
+def test_a_table_has_the_models_as_columns_scaled_with_the_best_in_bold(tmp_path):
+    summary = cdc.summarize(made_up())
+    means, errors = (1000 * summary[name].values[0, 0] for name in ("mean", "mc_error"))
+    a, b = (f"{mean:.2f}" for mean in means)
+    cdc.export_summary(summary, tmp_path / "table.md", scale=1000)
+    text = (tmp_path / "table.md").read_text()
+    assert text.startswith("Mean ise × 1000 (Monte-Carlo error) over 40 samples.")
+    assert "| scenario | n | a | b |" in text
+    assert f"| s0 | 100 | **{a}** ({errors[0]:.2f}) | {b} ({errors[1]:.2f}) |" in text
+    assert f"| s0 | 100 | {means[1] / means[0]:.2f} (" in text
+    cdc.export_summary(summary, tmp_path / "other.md", best="highest")
+    assert f"| **{means[1] / 10:.2f}" in (tmp_path / "other.md").read_text().replace("× 100 ", "")
+
+
+def test_a_mean_that_was_spared_some_samples_is_marked_and_cannot_be_best(tmp_path):
+    runs = made_up()
+    runs["ise"][0, 0, :5, 0], runs["message"][0, 0, :5, 0] = np.nan, "ValueError: no"
+    cdc.export_summary(cdc.summarize(runs), tmp_path / "table.md")
+    row = (tmp_path / "table.md").read_text().splitlines()[4].split(" | ")
+    assert row[2].endswith("†")
+    assert [cell.startswith("**") for cell in row[2:]] == [False, True]
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+@pytest.mark.parametrize("points", [10, 12])
+def test_the_latex_compiles_and_fits_the_page(points, tmp_path):
+    labels = [
+        "η₂",
+        "Müller–Łęski λ²",
+        "森林 🌲",
+        "W" * 60,
+        r"[a]*\input{x}~^#%&$",
+        "nadaraya_watson",
+    ]
+    labels += ["AdaptiveProjection(basis='histogram', constant=1.25)", 'ΑΩς--<a>|"`', "a", "b"]
+    runs = made_up(labels, scenarios=25)
+    runs["scenario"] = [f"{j} {label}, 40% censored" for j, label in enumerate((labels * 3)[:25])]
+    runs["ise"][0, 0, 0, 3], runs["message"][0, 0, 0, 3] = np.nan, "Error: " + "very_long " * 30
+    ranking = pd.DataFrame(-12345.6, labels, ["elpd", "se", "elpd_diff", "dse", "weight"])
+    cdc.export_summary([cdc.summarize(runs), ranking], tmp_path / "tables.tex")
+    page = (
+        rf"\documentclass[{points}pt]{{article}}\begin{{document}}\input{{tables}}\end{{document}}"
+    )
+    (tmp_path / "paper.tex").write_text(page)
+    command = ["pdflatex", "-interaction=nonstopmode", "-no-shell-escape", "paper.tex"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
+    assert done.returncode == 0, done.stdout
+    log = (tmp_path / "paper.log").read_text(errors="replace")
+    assert not re.findall("Overfull.*|Float too large.*|Missing character.*", log)
+    tables = (tmp_path / "tables.tex").read_text()
+    assert r"$\eta$\textsubscript{2}" in tables
+    # The best of each scenario and size, and the ranking's ten that are tied.
+    assert tables.count(r"\textbf") == 25 * 3 + 10
 
 
 def test_an_export_replaces_nothing_unasked(tmp_path):

@@ -1,10 +1,13 @@
 """Simulations against what the two papers prove."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import stats
 
 import cdcompare as cdc
+from cdcompare.report.paper_oracle import cases
 
 
 def simulate_etas(scenario, target, bandwidth, n, replicates, censoring=None):
@@ -64,3 +67,15 @@ def test_the_projection_converges_at_the_rate_of_corollary_1():
     assert rate == pytest.approx(regularity / (regularity + 1), abs=0.08)
     largest = runs.sel(n=sizes[-1])
     assert (largest["dimension_x"] > 2 * largest["dimension_y"]).all()
+
+
+@pytest.mark.parametrize("case", cases()[:4], ids=lambda case: case.label)
+def test_the_losses_of_all_models_at_once_are_those_of_fitting_each(case):
+    (selected,), (every,) = case.losses(200, range(1), seed=0)
+    sample = cdc.replicate_sample(case.scenario, 200, 0)
+    fit = case.estimator.fit(sample)
+    assert selected == pytest.approx(fit.empirical_norm(case.scenario.pdf) ** 2, rel=0.005)
+    models = fit.selection["criterion"].to_series().index
+    for j in range(0, len(models), 13):
+        fixed = replace(case.estimator, dimensions=models[j]).fit(sample)
+        assert every[j] == pytest.approx(fixed.empirical_norm(case.scenario.pdf) ** 2, rel=0.005)

@@ -1,0 +1,190 @@
+"""Cross-validate several models on many real data sets."""
+
+import hashlib
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from itertools import islice
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from cdcompare.data.sample import Sample
+from cdcompare.evaluation.fitting import DEFAULT_MODELS
+from cdcompare.evaluation.mean_ranks import DIMS, KIND
+from cdcompare.evaluation.metadata import describe_sample, stamp
+from cdcompare.evaluation.models import Models, resolve_models
+from cdcompare.evaluation.scoring.folds import Folds
+from cdcompare.evaluation.scoring.outcomes import Record as Recordable
+from cdcompare.evaluation.scoring.rule import ScoringRule
+from cdcompare.evaluation.scoring.sheet import ScoreSheet
+from cdcompare.plumbing.limits import refuse_above
+from cdcompare.protocol import Estimator, UnsupportedSampleError
+from cdcompare.simulation.design import MAX_FITS, whole_number
+from cdcompare.simulation.experiment import Experiment, Source
+from cdcompare.simulation.store import Record
+from cdcompare.simulation.totals import Measurement, Row, Series, Totals
+
+_SCORES = "log_score", "brier"
+
+
+def benchmark(
+    datasets: Mapping[str, Sample],
+    models: Models = None,
+    folds: int = 5,
+    repeats: int = 1,
+    *,
+    seed: int = 0,
+    workers: Any = 1,
+    store: str | PathLike[str] | None = None,
+    progress: bool | Callable[[str], None] = True,
+) -> xr.Dataset:
+    """Score every model on the same held-out rows of each data set.
+
+    A model that refuses a data set, or fails on it, is recorded as such and stops nothing. Apart
+    from `seconds`, the result does not depend on the workers or on the other models.
+
+    Parameters
+    ----------
+    datasets
+        A `Sample` for each label.
+    models
+        Names, estimators or plain functions, in a list or by label. By default the package's own.
+    folds
+        How many folds to deal, as in `cross_validate`.
+    repeats
+        How many times to deal them afresh.
+    seed
+        Repeat r has the folds of `cross_validate(…, seed=seed + r)`.
+    workers
+        A number of processes, -1 for one on each core, or a Dask client.
+    store
+        A folder that keeps results as they arrive. A later call computes only what it lacks.
+    progress
+        Whether to show progress on stderr, or a function to give each line to.
+
+    Returns
+    -------
+    xarray.Dataset
+        `log_score` and `brier` (means over the fold's rows), `seconds`, `failed`, `refused` and
+        `message` on (dataset, repeat, fold, model), for `rank` and `summarize`.
+    """
+    folds, seed = whole_number("folds", folds, 2), whole_number("seed", seed, 0)
+    repeats = whole_number("repeats", repeats, 1)
+    samples = _checked(datasets)
+    estimators = resolve_models(list(DEFAULT_MODELS) if models is None else models)
+    fits = len(samples) * len(estimators) * folds * repeats
+    refuse_above(MAX_FITS, fits, "fits", "Use fewer folds or repeats.")
+    sources = {label: _HeldOut(data, folds, seed) for label, data in samples.items()}
+    for label, source in sources.items():
+        try:
+            source.split(0)
+        except ValueError as error:
+            raise ValueError(f"The data set {label!r} cannot be split. {error}") from error
+    settings = {"folds": folds, "seed": seed}
+    records = [source.record(label) for label, source in sources.items()]
+    sizes = {label: [data.n] for label, data in samples.items()}
+    experiment = Experiment(KIND, settings, sources, records, sizes, estimators, folds * repeats)
+    scores = _assemble(experiment.run(workers, store, progress), samples, list(estimators), folds)
+    described = {label: describe_sample(data) for label, data in samples.items()}
+    return stamp(scores, KIND, **settings, repeats=repeats, datasets=described, models=estimators)
+
+
+@dataclass(frozen=True)
+class _HeldOut(Source):
+    """The folds of one data set, repeat after repeat."""
+
+    data: Sample
+    folds: int
+    seed: int
+
+    @property
+    def measures(self) -> tuple[str, ...]:
+        return _SCORES
+
+    def split(self, repeat: int) -> tuple[Folds, np.random.Generator]:
+        rng = np.random.default_rng(self.seed + repeat)
+        split = Folds.of(self.data, self.folds, rng)
+        if len(split) < self.folds:
+            raise ValueError(f"It has only {len(split)} clusters. Use no more folds than that.")
+        return split, rng
+
+    def measure(
+        self, n: int, replicate: int, models: Mapping[str, Estimator]
+    ) -> dict[str, Measurement]:
+        data, (repeat, fold) = self.data, divmod(replicate, self.folds)
+        try:
+            split, rng = self.split(repeat)
+            fitted, tested = next(islice(split, fold, None))
+            training, recordable = data.take(fitted), Recordable.of(data)
+            rule = ScoringRule.of(training, recordable)
+            sheet = ScoreSheet(data, recordable, ["each model in turn"], None, rng)
+        except ValueError as error:
+            return dict.fromkeys(models, Measurement.of_failure(error, {}))
+        rows = tested[rule.answerable(data.design[tested])]
+        weights, measurements = sheet.weights[rows], {}
+        for label, estimator in models.items():
+            row: Row = {"rows": float(weights.sum())}
+            # For methods that draw from NumPy's global generator, as scikit-learn does by default.
+            np.random.seed((self.seed + replicate) % 2**32)  # noqa: NPY002
+            began = time.perf_counter()
+            try:
+                sheet.enter(rule, rule.forecasts({label: estimator.fit(training)}), rows)
+            except Exception as error:
+                row["refused"] = float(isinstance(error, UnsupportedSampleError))
+                measurements[label] = Measurement.of_failure(error, row)
+                continue
+            row["seconds"] = time.perf_counter() - began
+            for name in _SCORES if rows.size else ():
+                row[name] = float(np.average(sheet.values[name][rows, 0], weights=weights))
+            measurements[label] = Measurement(row)
+        return measurements
+
+    def record(self, label: str) -> Record:
+        """A hash of the rows, whatever their order. A store holds none of the rows themselves."""
+        data, outcome = self.data, self.data.outcome
+        columns = [outcome.left, outcome.right, outcome.entry, outcome.cause, outcome.cluster]
+        digest, order = hashlib.sha256(), data.canonical_order()
+        weights = None if outcome.weights is None else outcome.weights.astype(np.float32)
+        for column in (*columns, weights, data.design):
+            digest.update(b"-" if column is None else column[order].astype("<f8").tobytes())
+        return {"label": label, "name": digest.hexdigest(), "signature": [data.n]}
+
+
+def _checked(datasets: Any) -> dict[str, Sample]:
+    if not isinstance(datasets, Mapping) or not datasets:
+        raise ValueError("Give the data sets by label: {'lung': sample, …}.")
+    for label, data in datasets.items():
+        if not isinstance(data, Sample):
+            raise ValueError(
+                f"The data set {label!r} is a {type(data).__name__}, not a Sample. "
+                "Make one with read_table(table, x=…, y=…)."
+            )
+    return {str(label): data for label, data in datasets.items()}
+
+
+def _assemble(
+    results: Mapping[Series, Totals], samples: Mapping[str, Sample], models: list[str], folds: int
+) -> xr.Dataset:
+    def column(name: str) -> Any:
+        table = [
+            np.column_stack([results[Series(label, data.n, m)].column(name) for m in models])
+            for label, data in samples.items()
+        ]
+        return np.reshape(table, (len(samples), -1, folds, len(models)))
+
+    values = {name: column(name) for name in (*_SCORES, "seconds", "message")}
+    values |= {"failed": values["message"] != "", "refused": column("refused") == 1}
+    return xr.Dataset(
+        {name: (DIMS, table) for name, table in values.items()}
+        | {"rows": (DIMS[:3], column("rows")[..., 0])},
+        {
+            "dataset": list(samples),
+            "repeat": np.arange(values["failed"].shape[1]),
+            "fold": np.arange(folds),
+            "model": models,
+            "n": ("dataset", [data.n for data in samples.values()]),
+        },
+    )
