@@ -69,7 +69,9 @@ def summarize_benchmark(
     gaps = values - values.isel(model=baseline, drop=True).drop_vars("model", errors="ignore")
     ranks = loss.copy(data=_ranks(loss.to_numpy())).where(compared)
     beats = (ranks < ranks.rename(model="rival")).sum("dataset")
-    seconds = result["seconds"].where(finished).mean(_FOLDS)
+    # The median ignores a first fit that had to import a library.
+    seconds = result["seconds"].fillna(0).median(_FOLDS).where(finished)
+    slower: Any = np.log(seconds / seconds.min("model"))
     refused = result["refused"].any(_FOLDS)
     summary = xr.Dataset(
         {
@@ -79,7 +81,10 @@ def summarize_benchmark(
             "rank": ranks,
             "seconds": seconds,
             "failures": result["failed"].sum(_FOLDS),
-            "message": (("dataset", "model"), result["message"].to_numpy().max(axis=(1, 2))),
+            "message": (
+                ("dataset", "model"),
+                result["message"].to_numpy().astype(object).max(axis=(1, 2)),
+            ),
             "mean_rank": ranks.mean("dataset"),
             "best_on": (ranks == ranks.min("model")).sum("dataset"),
             "beats": beats,
@@ -87,7 +92,7 @@ def summarize_benchmark(
             "losses": beats.sum("model").rename(rival="model"),
             "refused_on": refused.sum("dataset"),
             "failed_on": (~finished & ~refused).sum("dataset"),
-            "relative_time": np.exp(np.log(seconds / seconds.min("model")).mean("dataset")),
+            "relative_time": np.exp(slower.mean("dataset")),
             "datasets": compared.sum(),
             **dict(zip(_TEST, _friedman(ranks.dropna("dataset").to_numpy(), level), strict=True)),
         }

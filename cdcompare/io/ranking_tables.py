@@ -63,7 +63,9 @@ def benchmark_tables(summary: xr.Dataset, scale: float | None = None) -> list[Ca
         _standings(ranking),
         Captioned(caption, scores, lowest(ranks)),
         Captioned(
-            "Seconds to fit and score one fold. The least is in bold.", timings, lowest(seconds)
+            "Median seconds to fit and predict one fold. The least is in bold.",
+            timings,
+            lowest(seconds),
         ),
         *failure_tables(benchmark_rows(summary), _KEYS, "Folds that a model refused or failed on."),
     ]

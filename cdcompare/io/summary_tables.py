@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 import xarray as xr
@@ -16,7 +16,7 @@ from cdcompare.io.study_tables import study_tables, summary_rows
 from cdcompare.io.tidy import as_text
 from cdcompare.plumbing.atomic import replacing
 
-Summary = xr.Dataset | pd.DataFrame
+Summary: TypeAlias = xr.Dataset | pd.DataFrame
 
 
 def export_summary(

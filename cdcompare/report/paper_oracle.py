@@ -51,10 +51,11 @@ class Case:
             table = fit.selection
             rows, columns = table["dimension_x"].to_numpy(), table["dimension_y"].to_numpy()
             u, v, weights = fit.support.rows_in_unit_square(sample, fit.weights)
-            gram, cross = moments(bases, (rows[-1], columns[-1]), u, v, weights)
+            largest = int(rows[-1]), int(columns[-1])
+            gram, cross = moments(bases, largest, u, v, weights)
             cells = cell_of(u, _CELLS)
-            along = truth @ bases[1].values(middles, columns[-1]).T / _CELLS
-            aim = bases[0].values(u, rows[-1]) @ along[cells]
+            along = truth @ bases[1].values(middles, largest[1]).T / _CELLS
+            aim = bases[0].values(u, largest[0]) @ along[cells]
             # In functions that are orthonormal on the sample, each model keeps a corner of these.
             found, true = (orthonormaliser(gram) @ sums for sums in (cross, aim))
             loss = np.mean(truth**2, axis=1)[cells].sum() + nested_sums(
@@ -97,7 +98,8 @@ def simulate_oracle(
     replicates: int, seed: int, workers: int, step: Callable[[str], None]
 ) -> pd.DataFrame:
     """A row for each case and size: the risks of the selected model and of the best fixed one."""
-    cells, rows = [(case, n) for case in cases() for n in SIZES], []
+    cells = [(case, n) for case in cases() for n in SIZES]
+    rows: list[dict[str, Any]] = []
     calls = (partial(case.losses, n, range(replicates), seed) for case, n in cells)
     for (selected, every), (case, n) in zip(in_order(calls, workers), cells, strict=True):
         step(f"The oracle inequality: {len(rows) + 1} of {len(cells)} cells")

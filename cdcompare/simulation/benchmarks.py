@@ -16,10 +16,9 @@ from cdcompare.evaluation.fitting import DEFAULT_MODELS
 from cdcompare.evaluation.mean_ranks import DIMS, KIND
 from cdcompare.evaluation.metadata import describe_sample, stamp
 from cdcompare.evaluation.models import Models, resolve_models
+from cdcompare.evaluation.scoring.cross_validation import score_fold
 from cdcompare.evaluation.scoring.folds import Folds
-from cdcompare.evaluation.scoring.outcomes import Record as Recordable
-from cdcompare.evaluation.scoring.rule import ScoringRule
-from cdcompare.evaluation.scoring.sheet import ScoreSheet
+from cdcompare.numerics.arrays import Ints
 from cdcompare.plumbing.limits import refuse_above
 from cdcompare.protocol import Estimator, UnsupportedSampleError
 from cdcompare.simulation.design import MAX_FITS, whole_number
@@ -104,43 +103,46 @@ class _HeldOut(Source):
     def measures(self) -> tuple[str, ...]:
         return _SCORES
 
-    def split(self, repeat: int) -> tuple[Folds, np.random.Generator]:
-        rng = np.random.default_rng(self.seed + repeat)
-        split = Folds.of(self.data, self.folds, rng)
+    def split(self, repeat: int) -> Folds:
+        split = Folds.of(self.data, self.folds, np.random.default_rng(self.seed + repeat))
         if len(split) < self.folds:
             raise ValueError(f"It has only {len(split)} clusters. Use no more folds than that.")
-        return split, rng
+        return split
 
     def measure(
         self, n: int, replicate: int, models: Mapping[str, Estimator]
     ) -> dict[str, Measurement]:
-        data, (repeat, fold) = self.data, divmod(replicate, self.folds)
+        (repeat, fold), measurements = divmod(replicate, self.folds), {}
         try:
-            split, rng = self.split(repeat)
-            fitted, tested = next(islice(split, fold, None))
-            training, recordable = data.take(fitted), Recordable.of(data)
-            rule = ScoringRule.of(training, recordable)
-            sheet = ScoreSheet(data, recordable, ["each model in turn"], None, rng)
+            fitted, tested = next(islice(self.split(repeat), fold, None))
+            training = self.data.take(fitted)
         except ValueError as error:
             return dict.fromkeys(models, Measurement.of_failure(error, {}))
-        rows = tested[rule.answerable(data.design[tested])]
-        weights, measurements = sheet.weights[rows], {}
         for label, estimator in models.items():
-            row: Row = {"rows": float(weights.sum())}
             # For methods that draw from NumPy's global generator, as scikit-learn does by default.
             np.random.seed((self.seed + replicate) % 2**32)  # noqa: NPY002
-            began = time.perf_counter()
             try:
-                sheet.enter(rule, rule.forecasts({label: estimator.fit(training)}), rows)
+                row = self._scores(label, estimator, training, tested, self.seed + repeat)
+                measurements[label] = Measurement(row)
             except Exception as error:
-                row["refused"] = float(isinstance(error, UnsupportedSampleError))
-                measurements[label] = Measurement.of_failure(error, row)
-                continue
-            row["seconds"] = time.perf_counter() - began
-            for name in _SCORES if rows.size else ():
-                row[name] = float(np.average(sheet.values[name][rows, 0], weights=weights))
-            measurements[label] = Measurement(row)
+                refused = float(isinstance(error, UnsupportedSampleError))
+                measurements[label] = Measurement.of_failure(error, {"refused": refused})
         return measurements
+
+    def _scores(
+        self, label: str, estimator: Estimator, training: Sample, tested: Ints, seed: int
+    ) -> Row:
+        data, began = self.data, time.perf_counter()
+        fit = estimator.fit(training)
+        # Many fits put off their work until asked, so one prediction for each row is timed too.
+        fit.sf(data.y[tested], data.decode(data.design[tested]))
+        row: Row = {"seconds": time.perf_counter() - began}
+        scores = score_fold(data, {label: fit}, training, tested, seed)
+        scored = ~scores["left_out"].to_numpy()
+        row["rows"] = rows = float(np.sum(scored * np.asarray(scores.get("weight", 1))))
+        for name in _SCORES if rows else ():
+            row[name] = float(scores[name].to_numpy()[scored].sum()) / rows
+        return row
 
     def record(self, label: str) -> Record:
         """A hash of the rows, whatever their order. A store holds none of the rows themselves."""
@@ -179,7 +181,7 @@ def _assemble(
     values |= {"failed": values["message"] != "", "refused": column("refused") == 1}
     return xr.Dataset(
         {name: (DIMS, table) for name, table in values.items()}
-        | {"rows": (DIMS[:3], column("rows")[..., 0])},
+        | {"rows": (DIMS[:3], np.fmax.reduce(column("rows"), axis=-1))},
         {
             "dataset": list(samples),
             "repeat": np.arange(values["failed"].shape[1]),

@@ -7,8 +7,8 @@ import numpy as np
 
 from cdcompare.data.outcome import Outcome
 from cdcompare.data.sample import Sample
+from cdcompare.evaluation.record import Record
 from cdcompare.evaluation.scoring.completion import recoded
-from cdcompare.evaluation.scoring.outcomes import Record
 from cdcompare.evaluation.scoring.rule import ScoringRule
 from cdcompare.numerics.arrays import Bools, Floats
 from cdcompare.simulation.curves import Curves

@@ -23,6 +23,7 @@ def exponential(log=None, factor=1):
         exposure = np.sum(sample.y - (0 if sample.entry is None else sample.entry))
         return stats.expon(scale=factor * exposure / sample.event.sum())
 
+    fit.capabilities = cdc.Capabilities(entry=True, weights=True)
     return fit
 
 
@@ -50,7 +51,10 @@ def test_each_repeat_is_a_cross_validation(tmp_path):
     weighted = cdc.Scenario("weighted", LAW, selection=lambda y, event, x: 1 / (1 + y)).sample(
         80, 0
     )
-    datasets, models = DATASETS | {"weighted": weighted}, ["weibull_aft", "lognormal_aft"]
+    datasets, models = (
+        DATASETS | {"weighted": weighted},
+        {"a": exponential(), "b": exponential(factor=2)},
+    )
     result = cdc.benchmark(datasets, models, 3, 2, seed=5)
     assert result["log_score"].dims == ("dataset", "repeat", "fold", "model")
     for label, data in datasets.items():
@@ -150,7 +154,7 @@ def test_a_bad_benchmark_is_refused_before_any_work(change, message, tmp_path):
 
 
 PLAN = """
-models = ["weibull_aft", "eta2"]
+models = ["eta2_hazard", "eta2"]
 folds = 2
 
 [datasets]

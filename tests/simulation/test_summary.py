@@ -106,15 +106,15 @@ def test_labels_stay_text_in_every_export(tmp_path):
 def test_a_table_has_the_models_as_columns_scaled_with_the_best_in_bold(tmp_path):
     summary = cdc.summarize(made_up())
     means, errors = (1000 * summary[name].values[0, 0] for name in ("mean", "mc_error"))
-    a, b = (f"{mean:.2f}" for mean in means)
+    a, b = (f"{mean:.1f}" for mean in means)
     cdc.export_summary(summary, tmp_path / "table.md", scale=1000)
     text = (tmp_path / "table.md").read_text()
     assert text.startswith("Mean ise × 1000 (Monte-Carlo error) over 40 samples.")
     assert "| scenario | n | a | b |" in text
-    assert f"| s0 | 100 | **{a}** ({errors[0]:.2f}) | {b} ({errors[1]:.2f}) |" in text
+    assert f"| s0 | 100 | **{a}** ({errors[0]:.1f}) | {b} ({errors[1]:.1f}) |" in text
     assert f"| s0 | 100 | {means[1] / means[0]:.2f} (" in text
     cdc.export_summary(summary, tmp_path / "other.md", best="highest")
-    assert f"| **{means[1] / 10:.2f}" in (tmp_path / "other.md").read_text().replace("× 100 ", "")
+    assert f"| **{means[1] / 10:.2f}" in (tmp_path / "other.md").read_text()
 
 
 def test_a_mean_that_was_spared_some_samples_is_marked_and_cannot_be_best(tmp_path):
