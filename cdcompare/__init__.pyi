@@ -4,6 +4,7 @@ from .censoring.kaplan_meier import censoring_survival as censoring_survival
 from .censoring.kaplan_meier import kaplan_meier as kaplan_meier
 from .data.sample import Sample as Sample
 from .distribution import FittedDistribution as FittedDistribution
+from .evaluation.adapters.adapter import Adapter as Adapter
 from .evaluation.checks.validation import validate as validate
 from .evaluation.comparison import compare as compare
 from .evaluation.contrasts import contrast as contrast

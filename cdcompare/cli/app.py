@@ -11,7 +11,9 @@ import typer
 import cdcompare
 from cdcompare.cli.compare import compare
 from cdcompare.cli.demo import demo
+from cdcompare.cli.predict import predict
 from cdcompare.cli.reproduce import reproduce
+from cdcompare.cli.score import score
 from cdcompare.cli.study import study
 from cdcompare.cli.validate import validate
 
@@ -22,7 +24,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (demo, compare, validate, study, reproduce):
+for command in (demo, compare, validate, predict, score, study, reproduce):
     app.command()(command)
 
 

@@ -59,16 +59,16 @@ class CompetingFit(FittedDistribution):
         start, horizon = max(fit.start for fit in fits), min(fit.horizon for fit in fits)
         super().__init__(data, estimator, start=start, horizon=horizon)
         self.cause_specific = dict(zip(data.causes, fits, strict=True))
-        self._takes_gaps, self._step = fits[0]._takes_gaps, data.recording.step
+        self._takes_gaps = fits[0]._takes_gaps
         self._is_bayesian = fits[0]._is_bayesian
-        self._grid = data.recording.grid
+        self.grid = data.recording.grid
         self._heaps = np.unique(
             np.concatenate([data.recording.heaps, *(fit._heaped_values() for fit in fits)])
         )
         self._times = self._clip(self._span_ends(data))
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or name in ("cause_specific", "data"):
+        if name.startswith("_") or name in ("cause_specific", "raw"):
             raise AttributeError(name)
         return getattr(self._fits[0], name)
 
@@ -145,7 +145,7 @@ class CompetingFit(FittedDistribution):
 
     def _quantile(self, q: Floats, x: Floats) -> Floats:
         values = super()._quantile(q, x)
-        return values if self._grid is None else self._grid.nearest(values)
+        return values if self.grid is None else self.grid.nearest(values)
 
     def _knots(self, x: Floats) -> Floats:
         every = np.sort(np.hstack([fit._knots(x) for fit in self._fits]))
@@ -179,7 +179,7 @@ class CompetingFit(FittedDistribution):
         together = hazards[cause] / hazards.sum(axis=0) * (1 - spared.prod(axis=0))
         in_order = spared[:cause].prod(axis=0) * (1 - spared[cause])
         # At a single jump the causes act in their order, and over many they act together.
-        instant = max(self._step, 3e-9 * self.schema.span)
+        instant = max(0 if self.grid is None else self.grid.step, 3e-9 * self.schema.span)
         single = instant / np.maximum(width, instant)
         fall: Floats = before.prod(axis=0) * (together + single * (in_order - together))
         return fall

@@ -45,7 +45,7 @@ class RoundedFit(Wrapper):
             )
             horizon = data.bulk[1] if near else horizon
         super().__init__(data, estimator, smooth, start=start, horizon=horizon)
-        self.coarsening = coarsening
+        self.coarsening, self.grid = coarsening, coarsening.grid
 
     def _latent(self, quantity: Quantity, y: Floats) -> Floats:
         """Where the smooth fit holds the answer for y."""

@@ -20,10 +20,10 @@ class Wrapper(FittedDistribution):
     ) -> None:
         super().__init__(data, estimator, **limits)
         self.smooth, self._takes_gaps = smooth, smooth._takes_gaps
-        self._is_bayesian = smooth._is_bayesian
+        self._is_bayesian, self.grid = smooth._is_bayesian, smooth.grid
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or name in ("smooth", "data"):
+        if name.startswith("_") or name in ("smooth", "raw"):
             raise AttributeError(name)
         return getattr(self.smooth, name)
 

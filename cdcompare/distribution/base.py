@@ -10,6 +10,7 @@ from typing import Any, Protocol, Self
 import numpy as np
 
 from cdcompare.data.follow_up import FollowUp
+from cdcompare.data.recording import Grid
 from cdcompare.data.sample import Sample
 from cdcompare.data.schema import split_query
 from cdcompare.distribution.bootstrap import (
@@ -36,6 +37,10 @@ class Fitter(Protocol):
     """Whatever made a fit, and can make another from other rows."""
 
     def fit(self, sample: Sample, /) -> FittedDistribution: ...
+
+
+class NoRowsError(AttributeError, ValueError):
+    """The rows of a fit are needed, and it was saved without them."""
 
 
 class FittedDistribution(Questions, Formulas):
@@ -70,6 +75,8 @@ class FittedDistribution(Questions, Formulas):
 
     # Whether the draws are from a posterior under the likelihood of the data.
     _is_bayesian = False
+    # The values to which the fit rounds, if it does.
+    grid: Grid | None = None
 
     def __init__(
         self,
@@ -84,6 +91,11 @@ class FittedDistribution(Questions, Formulas):
         self.estimator = estimator
         self.start = start
         self.horizon = horizon
+
+    @cached_property
+    def data(self) -> Sample:
+        """The sample that was fitted, which only a fit made in this process has."""
+        raise NoRowsError("A loaded fit has none of its rows. Use `schema`, or fit the data again.")
 
     @cached_property
     def follow_up(self) -> FollowUp:
@@ -417,7 +429,8 @@ class FittedDistribution(Questions, Formulas):
         facts = self.facts() | ({"horizon": self.horizon} if np.isfinite(self.horizon) else {})
         listed = [f"{k}={v!r}" if isinstance(v, str) else f"{k}={v:.4g}" for k, v in facts.items()]
         method = type(self if self.estimator is None else self.estimator).__name__
-        return f"<{method} fitted to {self.data!r}{': ' if listed else ''}{', '.join(listed)}>"
+        rows = vars(self).get("data") or f"{self.schema.n:,} rows"
+        return f"<{method} fitted to {rows}{': ' if listed else ''}{', '.join(listed)}>"
 
     def _band(self, quantity: Quantity, y: Floats, x: Floats, level: float) -> Floats:
         """The (k, m, 2) ends of a band whose `band_kind` is not "bootstrap"."""
@@ -605,14 +618,14 @@ class _Draw(FittedDistribution):
     def __init__(self, fit: FittedDistribution, one: Ensemble) -> None:
         self.schema, self.start, self.horizon = fit.schema, fit.start, fit.horizon
         self.estimator, self.follow_up, self._fit, self._one = None, fit.follow_up, fit, one
+        self.grid = fit.grid
 
     def __repr__(self) -> str:
         return f"<a draw of {self._fit!r}>"
 
-    def __getattr__(self, name: str) -> Any:
-        if name == "data":
-            return self._fit.data
-        raise AttributeError(name)
+    @cached_property
+    def data(self) -> Sample:
+        return self._fit.data
 
     def _pdf(self, y: Floats, x: Floats) -> Floats:
         return np.asarray(self._one.pdf(y, self._fit._rows(x))[0])

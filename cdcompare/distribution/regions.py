@@ -39,7 +39,7 @@ def highest_density_intervals(
 
 def _smooth_intervals(cells: Cells, level: float) -> Floats:
     knots, left, right, masses = cells
-    if masses.sum() < level:
+    if not masses.sum() >= level:
         return np.empty((0, 2))
     top, drop = np.maximum(left, right), np.maximum(np.abs(left - right), 1e-300)
     mass_per_height = masses / np.maximum((left + right) / 2, 1e-300)
@@ -56,6 +56,8 @@ def _smooth_intervals(cells: Cells, level: float) -> Floats:
     starts = np.where((left < right) & (share < 1), knots[1:] - share * widths, knots[:-1])
     ends = np.where((left >= right) & (share < 1), knots[:-1] + share * widths, knots[1:])
     starts, ends = starts[share > 0], ends[share > 0]
+    if not starts.size:
+        return np.empty((0, 2))
     # A gap that is only a sliver of the region's width is an artefact of the grid, or of
     # an estimate that jumps at every observation.
     apart = starts[1:] - ends[:-1] > _SLIVER * (ends - starts).sum()

@@ -60,7 +60,12 @@ def write_csv(result: xr.Dataset, path: str | PathLike[str], *, overwrite: bool 
     overwrite
         Whether to replace a file that exists.
     """
-    table = as_text(tidy_table(result))
+    write_rows(tidy_table(result), path, overwrite)
+
+
+def write_rows(table: pd.DataFrame, path: str | PathLike[str], overwrite: bool) -> None:
+    """Write a table as CSV, without its index, and with its text kept as text."""
+    table = as_text(table)
     with replacing(path, overwrite=overwrite) as draft:
         # pandas' own writer takes ten times as long over the floats.
         arrow_csv.write_csv(pa.Table.from_pandas(table, preserve_index=False), draft)

@@ -135,6 +135,24 @@ class FrameAverage(TabulatedDistribution, Generic[P]):
         return knots
 
     def _band(self, quantity: Quantity, y: Floats, x: Floats, level: float) -> Floats:
+        if x.shape[1] == 1 and len(x) > 4 * self._resolution and (y == y[0]).all():
+            return self._band_from_grid(quantity, y, x, level)
+        return self._band_by_row(quantity, y, x, level)
+
+    def _band_from_grid(self, quantity: Quantity, y: Floats, x: Floats, level: float) -> Floats:
+        """For many values of a lone covariate, the band's reach is interpolated as its curves are."""
+        nodes, off = self._table[0][:, None], self._off_grid(x)
+        at = np.tile(y[0], (len(nodes), 1))
+        reach = (
+            self._band_by_row(quantity, at, nodes, level)
+            - self._value(quantity, at, nodes)[..., None]
+        )
+        between = [np.interp(x[:, 0], nodes[:, 0], own) for own in reach.reshape(len(nodes), -1).T]
+        ends = self._value(quantity, y, x)[..., None] + np.stack(between, -1).reshape(*y.shape, 2)
+        ends[off] = self._band_by_row(quantity, y[off], x[off], level)
+        return np.clip(ends, 0, 1 if quantity in ("cdf", "sf") else None)
+
+    def _band_by_row(self, quantity: Quantity, y: Floats, x: Floats, level: float) -> Floats:
         ends = np.empty((*y.shape, 2))
         for rows in blocks(len(x), _ROWS_AT_ONCE):
             knots, sketches = self._sketches(x[rows])

@@ -1,22 +1,25 @@
-"""The form that lifelines' regressions share: S(y | x) = S₀(z), with z linear in coefficients."""
+"""The form that the regression models share: S(y | x) = S₀(z), with z linear in coefficients."""
 
 from __future__ import annotations
 
 import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.special import log_ndtr, ndtri, ndtri_exp
+from scipy.special import ndtri, ndtri_exp
 
-from cdcompare.censoring.design_effect import cluster_products
 from cdcompare.data.covariates import Covariate
-from cdcompare.data.outcome import Outcome
 from cdcompare.data.sample import Sample
 from cdcompare.distribution import FittedDistribution, Quantity
 from cdcompare.distribution.ensemble import Ensemble
+from cdcompare.interop.lifelines.likelihood import standard_law
 from cdcompare.numerics.arrays import Floats
 from cdcompare.protocol import Estimator
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def indicator_columns(covariates: tuple[Covariate, ...], design: Floats) -> Floats:
@@ -26,16 +29,6 @@ def indicator_columns(covariates: tuple[Covariate, ...], design: Floats) -> Floa
         for c, values in zip(covariates, design.T, strict=True)
     ]
     return np.hstack([np.empty((len(design), 0)), *columns])
-
-
-def positive_outcome(sample: Sample) -> Outcome:
-    """The outcome for a model of log time, with late outliers censored at the bulk's end."""
-    outcome, last = sample.outcome, sample.bulk[1]
-    # A time of zero really means less than the first positive one.
-    least = sample.y[sample.y > 0].min() / 2
-    left = np.clip(outcome.left, np.where(outcome.bracketed, least * 1e-9, least), last)
-    right = np.where(outcome.right > last, np.inf, np.maximum(outcome.right, left))
-    return replace(outcome, left=left, right=right)
 
 
 @dataclass(frozen=True)
@@ -80,23 +73,59 @@ class LogTimeFit(FittedDistribution):
         self,
         data: Sample,
         estimator: Estimator,
-        terms: Regressors,
-        coefficients: Floats,
+        regressors: Regressors,
+        estimates: Floats,
         covariance: Floats,
         normal: bool,
+        proportional: bool,
     ) -> None:
         start = 0.0 if data.entry is None else max(float(data.entry.min()), 0.0)
         super().__init__(data, estimator, start=start, horizon=data.horizon)
-        self._terms, self._covariance, self._normal = terms, covariance, normal
-        self._time, self._effects = np.split(coefficients, [max(len(terms.knots), 2)])
-        if not data.outcome.independent:
-            products = cluster_products(self._scores(data), data.outcome)
-            self._covariance = covariance @ products @ covariance
+        self.regressors, self.estimates, self._covariance = regressors, estimates, covariance
+        self._normal, self._proportional = normal, proportional
+
+    @property
+    def coefficients(self) -> pd.DataFrame:
+        """Each covariate's coefficient and standard error, and its ratio with a 95% interval.
+
+        The ratio is of hazards for the Cox model, and otherwise of times. It is for one unit of a
+        numeric covariate, and against the first category of a categorical one.
+        """
+        import pandas as pd
+
+        rotation, first = self.regressors.rotation, self._time.size
+        values, gradient = rotation @ self._effects, np.pad(rotation, ((0, 0), (first, 0)))
+        if not self._proportional:
+            values, gradient = -values / self._time[1], -gradient / self._time[1]
+            gradient[:, 1] = -values / self._time[1]
+        errors = np.sqrt(np.sum(gradient @ self._covariance * gradient, axis=1))
+        names = [
+            name
+            for c in self.schema.covariates
+            for name in (
+                [f"{c.name} = {level}" for level in c.levels[1:]] if c.levels else [c.name]
+            )
+        ]
+        ends = np.exp(np.minimum(values + ndtri(0.975) * errors * np.array([[0], [-1], [1]]), 700))
+        ratio = "hazard_ratio" if self._proportional else "time_ratio"
+        columns = {"coefficient": values, "standard_error": errors}
+        columns |= dict(zip((ratio, "lower", "upper"), ends, strict=True))
+        if not (self._proportional or self._normal):
+            columns["hazard_ratio"] = np.exp(np.minimum(-values * self._time[1], 700))
+        return pd.DataFrame(columns, pd.Index(names, name="term"))
+
+    @property
+    def _time(self) -> Floats:
+        return self.estimates[: max(len(self.regressors.knots), 2)]
+
+    @property
+    def _effects(self) -> Floats:
+        return self.estimates[len(self._time) :]
 
     @cached_property
     def is_proper(self) -> bool:
         """Whether the hazard is positive everywhere, which a spline does not ensure."""
-        return bool((self._terms.of_time(self._terms.grid, True) @ self._time > 0).all())
+        return bool((self.regressors.of_time(self.regressors.grid, True) @ self._time > 0).all())
 
     def facts(self) -> dict[str, float | str]:
         parameters = self._time.size + self._effects.size
@@ -107,8 +136,10 @@ class LogTimeFit(FittedDistribution):
 
     def _ensemble(self, count: int, rng: np.random.Generator) -> Ensemble:
         """Draws from the estimate's normal law. One whose hazard would be negative is redrawn."""
-        mean, draws = np.append(self._time, self._effects), np.empty((0, len(self._covariance)))
-        slopes = self._terms.of_time(self._terms.grid[:: self._terms.grid.size // 64 or 1], True)
+        mean, draws = self.estimates, np.empty((0, len(self._covariance)))
+        slopes = self.regressors.of_time(
+            self.regressors.grid[:: self.regressors.grid.size // 64 or 1], True
+        )
         sizes, axes = np.linalg.eigh(self._covariance)
         # The symmetric root does not depend on the signs that the eigenvectors happen to have.
         root = axes * np.sqrt(np.abs(sizes)) @ axes.T
@@ -120,58 +151,35 @@ class LogTimeFit(FittedDistribution):
             root *= 0.9
         return _Coefficients(self, draws[:count])
 
-    def _scores(self, data: Sample) -> Floats:
-        """Each row's weighted gradient of its log-likelihood."""
-        outcome, x = positive_outcome(data), data.design
-        left = outcome.left[:, None]
-        right = np.where(outcome.event, outcome.right, outcome.left)[:, None]
-        (at_left, of_log_hazard), (at_right, _) = (self._gradients(y, x) for y in (left, right))
-        exact, between = outcome.event & ~outcome.bracketed, outcome.bracketed
-        scores = of_log_hazard[:, 0] * exact[:, None] - at_left[:, 0]
-        exposed = (self._logs(left, x)[0] - self._logs(right, x)[0])[between]
-        scores[between] += (at_right - at_left)[between, 0] / np.expm1(exposed.clip(1e-12, 600))
-        if outcome.entry is not None:
-            scores += (
-                self._gradients(outcome.entry[:, None], x)[0][:, 0] * (outcome.entry > 0)[:, None]
-            )
-        weighted: Floats = scores if outcome.weights is None else scores * outcome.weights[:, None]
-        return weighted
-
     def _log_time(self, y: Floats) -> Floats:
         # A Weibull density may be infinite at 0.
-        v: Floats = np.log(np.maximum(y / self._terms.unit, 1e-12))
+        v: Floats = np.log(np.maximum(y / self.regressors.unit, 1e-12))
         return v
 
     def _shift(self, x: Floats) -> Floats:
         # With a column of coefficients for each draw, the draws come first.
-        return np.moveaxis(self._terms.of_covariates(x) @ self._effects, 0, -1)[..., None]
+        return np.moveaxis(self.regressors.of_covariates(x) @ self._effects, 0, -1)[..., None]
 
     def _of_time(self, v: Floats, derivative: bool = False) -> Floats:
-        values: Floats = self._terms.of_time(v, derivative) @ self._time
+        values: Floats = self.regressors.of_time(v, derivative) @ self._time
         return values if self._time.ndim == 1 else np.moveaxis(values, -1, 0)
 
     def _z(self, v: Floats, x: Floats) -> Floats:
         return self._of_time(v) + self._shift(x)
 
-    def _standard(self, z: Floats) -> tuple[Floats, Floats]:
-        """log S₀ and the log hazard of z's law."""
-        if not self._normal:
-            capped = np.minimum(z, 600)
-            return -np.exp(capped), capped
-        log_survival = log_ndtr(-z)
-        return log_survival, -(z**2 + np.log(2 * np.pi)) / 2 - log_survival
-
     def _log_survival_to_start(self, x: Floats) -> Floats:
         z = self._z(self._log_time(np.full((len(x), 1), self.start)), x)
-        return self._standard(z)[0] if self.start > 0 else np.zeros_like(z)
+        return standard_law(z, self._normal)[0] if self.start > 0 else np.zeros_like(z)
 
     def _logs(self, y: Floats, x: Floats) -> tuple[Floats, Floats]:
         """The log survival function and the log hazard."""
         v = self._log_time(y)
-        log_survival, log_hazard = self._standard(self._z(v, x))
+        log_survival, log_hazard = standard_law(self._z(v, x), self._normal)
         slope = np.maximum(self._of_time(v, True), 1e-300)
         log_survival = np.minimum(log_survival - self._log_survival_to_start(x), 0)
-        return log_survival * (y > self.start), log_hazard + np.log(slope / self._terms.unit) - v
+        return log_survival * (y > self.start), log_hazard + np.log(
+            slope / self.regressors.unit
+        ) - v
 
     def _pdf(self, y: Floats, x: Floats) -> Floats:
         log_survival, log_hazard = self._logs(y, x)
@@ -191,12 +199,12 @@ class LogTimeFit(FittedDistribution):
             log_survival = np.log1p(-q) + self._log_survival_to_start(x)
             z = -ndtri_exp(log_survival) if self._normal else np.log(-log_survival)
         z -= self._shift(x)
-        grid = self._terms.grid
-        baseline = self._terms.of_time(grid) @ self._time
-        low, high = self._terms.of_time(grid[[0, -1]], True) @ self._time
+        grid = self.regressors.grid
+        baseline = self.regressors.of_time(grid) @ self._time
+        low, high = self.regressors.of_time(grid[[0, -1]], True) @ self._time
         outside = np.minimum(z - baseline[0], 0) / low + np.maximum(z - baseline[-1], 0) / high
         with np.errstate(over="ignore"):
-            y = self._terms.unit * np.exp(np.interp(z, baseline, grid) + outside)
+            y = self.regressors.unit * np.exp(np.interp(z, baseline, grid) + outside)
         return np.where(
             y <= self.horizon * (1 + 1e-6), np.clip(y, self.start, self.horizon), np.nan
         )
@@ -224,9 +232,9 @@ class LogTimeFit(FittedDistribution):
         """Those of the cumulative hazard and of the log hazard, by the coefficients."""
         v = self._log_time(y)
         z = self._z(v, x)[..., None]
-        effects = np.repeat(self._terms.of_covariates(x)[:, None], y.shape[1], axis=1)
-        of_z = np.concatenate([self._terms.of_time(v), effects], axis=-1)
-        rate, slopes = np.exp(self._standard(z)[1]), self._terms.of_time(v, True)
+        effects = np.repeat(self.regressors.of_covariates(x)[:, None], y.shape[1], axis=1)
+        of_z = np.concatenate([self.regressors.of_time(v), effects], axis=-1)
+        rate, slopes = np.exp(standard_law(z, self._normal)[1]), self.regressors.of_time(v, True)
         of_log_hazard = of_z * (rate - z if self._normal else 1)
         of_log_hazard[..., : self._time.size] += slopes / (slopes @ self._time)[..., None]
         return of_z * rate, of_log_hazard
@@ -237,7 +245,7 @@ class _Coefficients(Ensemble):
 
     def __init__(self, fit: LogTimeFit, draws: Floats) -> None:
         self._fit, self._draws, self._all = fit, draws, copy.copy(fit)
-        self._all._time, self._all._effects = np.split(draws.T, [fit._time.size])
+        self._all.estimates = draws.T
 
     def __len__(self) -> int:
         return len(self._draws)

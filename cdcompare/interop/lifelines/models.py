@@ -1,30 +1,70 @@
-"""lifelines' regression models as estimators. lifelines fits them; they answer like any other."""
+"""The Cox model and two accelerated failure time models, in the form that lifelines gives them."""
 
-import warnings
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import ClassVar
 
 import numpy as np
 
 from cdcompare.composite.method import Method
+from cdcompare.data.outcome import Outcome
 from cdcompare.data.sample import Sample
-from cdcompare.interop.lifelines.log_time_model import (
-    LogTimeFit,
-    Regressors,
-    indicator_columns,
-    positive_outcome,
-)
+from cdcompare.interop.lifelines.likelihood import LogTimeLikelihood
+from cdcompare.interop.lifelines.log_time_model import LogTimeFit, Regressors, indicator_columns
 from cdcompare.numerics.arrays import Floats
 from cdcompare.protocol import Capabilities, UnsupportedSampleError
 
 MAX_COEFFICIENTS = 300
-_FIT_OPTIONS = {"ftol": 1e-14, "maxiter": 1000}
 
 
 @dataclass(frozen=True)
 class _LogTimeModel(Method):
     capabilities = Capabilities(entry=True, intervals=True, weights=True, negative=False)
     _chases_ties = False
+    _normal: ClassVar[bool] = False
+    # Whether a coefficient is the log of a hazard ratio, as against a time ratio.
+    _proportional: ClassVar[bool] = False
+
+    def _fit(self, sample: Sample) -> LogTimeFit:
+        width = sum(len(c.levels) - 1 if c.levels else 1 for c in sample.covariates)
+        if width > min(MAX_COEFFICIENTS, sample.n - 3):
+            raise UnsupportedSampleError(
+                f"{self._name} cannot use {width:,} coefficients with {sample.n:,} rows: it has no "
+                f"penalty, and takes at most {MAX_COEFFICIENTS}. Use a method such as spline_hazard."
+            )
+        outcome = _positive_outcome(sample)
+        whitening = _whitening(indicator_columns(sample.covariates, sample.design))
+        regressors = Regressors(sample.covariates, *whitening, unit=float(np.median(outcome.y)))
+        initial = np.zeros(2 + regressors.rotation.shape[1])
+        initial[:2] = np.log(outcome.event.mean()), 1 / max(np.log(outcome.y).std(), 1e-6)
+        fit = self._maximised(sample, outcome, regressors, initial)
+        if fit is None:
+            raise UnsupportedSampleError(
+                f"{self._name} cannot fit these data: it did not converge. The events may be too "
+                "few for the covariates. Use fewer, or a method such as spline_hazard."
+            )
+        return self._refined(fit, sample, outcome)
+
+    def _refined(self, fit: LogTimeFit, sample: Sample, outcome: Outcome) -> LogTimeFit:
+        return fit
+
+    def _maximised(
+        self, sample: Sample, outcome: Outcome, regressors: Regressors, initial: Floats
+    ) -> LogTimeFit | None:
+        effects = regressors.of_covariates(sample.design)
+        entry = np.zeros(sample.n) if outcome.entry is None else outcome.entry
+        v = np.log(outcome.left / regressors.unit)
+
+        def at(times: Floats, rows: np.ndarray) -> Floats:
+            return np.hstack(
+                [regressors.of_time(np.log(times[rows] / regressors.unit)), effects[rows]]
+            )
+
+        ends = np.hstack([regressors.of_time(v), effects]), regressors.of_time(v, True)
+        others = at(outcome.right, outcome.bracketed), at(entry, entry > 0)
+        estimates = LogTimeLikelihood(outcome, *ends, *others, self._normal).maximise(initial)
+        if estimates is None:
+            return None
+        return LogTimeFit(sample, self, regressors, *estimates, self._normal, self._proportional)
 
 
 @dataclass(frozen=True)
@@ -38,33 +78,24 @@ class Cox(_LogTimeModel):
     knots: int = 4
 
     _name = "cox"
+    _proportional = True
 
     def __post_init__(self) -> None:
         if self.knots not in range(1, 21):
             raise ValueError(f"knots must be a whole number from 1 to 20, not {self.knots!r}.")
 
-    def _fit(self, sample: Sample) -> LogTimeFit:
-        from lifelines.exceptions import ConvergenceError
-
-        regressors, table = _prepare(sample, self._name)
-        weibull = _fit_aft(table, self._name, normal=False)
-        times = np.clip(
-            sample.y[sample.event], table["right"].min() * regressors.unit, sample.bulk[1]
-        )
+    def _refined(self, fit: LogTimeFit, sample: Sample, outcome: Outcome) -> LogTimeFit:
+        times = outcome.y[outcome.event] / fit.regressors.unit
         for count in range(int(self.knots), 1, -1):
-            knots = np.log(np.percentile(times / regressors.unit, np.linspace(5, 95, count + 1)))
+            knots = np.log(np.percentile(times, np.linspace(5, 95, count + 1)))
             if np.diff(knots).min() < 1e-9:
                 continue
-            try:
-                estimates = _fit_spline(table, knots, weibull[0])
-            except ConvergenceError:
-                continue
-            fit = LogTimeFit(
-                sample, self, replace(regressors, knots=tuple(knots)), *estimates, False
-            )
-            if fit.is_proper:
-                return fit
-        return LogTimeFit(sample, self, regressors, *weibull, False)
+            regressors = replace(fit.regressors, knots=tuple(knots.tolist()))
+            initial = np.insert(fit.estimates, 2, np.zeros(count - 1))
+            curved = self._maximised(sample, outcome, regressors, initial)
+            if curved is not None and curved.is_proper:
+                return curved
+        return fit
 
 
 @dataclass(frozen=True)
@@ -73,43 +104,26 @@ class WeibullAFT(_LogTimeModel):
 
     _name = "weibull_aft"
 
-    def _fit(self, sample: Sample) -> LogTimeFit:
-        regressors, table = _prepare(sample, self._name)
-        return LogTimeFit(sample, self, regressors, *_fit_aft(table, self._name, False), False)
-
 
 @dataclass(frozen=True)
 class LogNormalAFT(_LogTimeModel):
     """A log-normal response whose mean log is linear in the covariates."""
 
     _name = "lognormal_aft"
-
-    def _fit(self, sample: Sample) -> LogTimeFit:
-        regressors, table = _prepare(sample, self._name)
-        return LogTimeFit(sample, self, regressors, *_fit_aft(table, self._name, True), True)
+    _normal = True
 
 
-def _prepare(sample: Sample, name: str) -> tuple[Regressors, Any]:
-    """The rows in a fixed order and free of units, on which lifelines converges best."""
-    import pandas as pd
-
-    width = sum(len(c.levels) - 1 if c.levels else 1 for c in sample.covariates)
-    if width > min(MAX_COEFFICIENTS, sample.n - 3):
-        raise UnsupportedSampleError(
-            f"{name} cannot use {width:,} coefficients with {sample.n:,} rows: it has no penalty, "
-            f"and takes at most {MAX_COEFFICIENTS}. Use a method such as spline_hazard."
-        )
-    order = sample.canonical_order()
-    outcome, design = positive_outcome(sample).take(order), sample.design[order]
-    columns = indicator_columns(sample.covariates, design)
-    unit = float(np.median(outcome.y))
-    regressors = Regressors(sample.covariates, *_whitening(columns), unit=unit)
-    table = pd.DataFrame(regressors.of_covariates(design)).add_prefix("x")
-    table["left"], table["right"] = outcome.left / unit, outcome.right / unit
-    entry = np.zeros(sample.n) if outcome.entry is None else outcome.entry
-    table["entry"] = np.clip(entry, 0, outcome.left * (1 - 1e-9)) / unit
-    table["weight"] = 1.0 if outcome.weights is None else outcome.weights
-    return regressors, table
+def _positive_outcome(sample: Sample) -> Outcome:
+    """The outcome for a model of log time, with late outliers censored at the bulk's end."""
+    outcome, last = sample.outcome, sample.bulk[1]
+    # A time of zero really means less than the first positive one.
+    least = sample.y[sample.y > 0].min() / 2
+    left = np.clip(
+        outcome.left, np.where(outcome.left == outcome.right, least, least * 1e-30), last
+    )
+    right = np.where(outcome.right > last, np.inf, np.maximum(outcome.right, left))
+    entry = None if outcome.entry is None else np.minimum(outcome.entry, left)
+    return replace(outcome, left=left, right=right, entry=entry)
 
 
 def _whitening(columns: Floats) -> tuple[Floats, Floats]:
@@ -120,60 +134,3 @@ def _whitening(columns: Floats) -> tuple[Floats, Floats]:
     variances, axes = np.linalg.eigh(standard.T @ standard / len(standard))
     kept = variances > 1e-9
     return centre, axes[:, kept] / np.sqrt(variances[kept]) / spread[:, None]
-
-
-def _estimates(fitter: Any, table: Any, keys: list[tuple[str, str]], **options: Any) -> Any:
-    """Fit, and return the parameters named by `keys` with their covariance."""
-    with warnings.catch_warnings(), np.errstate(all="ignore"):
-        # Its advice is about a table that the user never sees.
-        warnings.simplefilter("ignore")
-        options |= {"entry_col": "entry", "weights_col": "weight", "fit_options": _FIT_OPTIONS}
-        event = np.isfinite(table["right"])
-        if (event & (table["left"] < table["right"])).any():
-            fitter.fit_interval_censoring(table, "left", "right", **options)
-        else:
-            fitter.fit(table.assign(right=event), "left", "right", **options)
-    return fitter.params_[keys].to_numpy(), fitter.variance_matrix_.loc[keys, keys].to_numpy()
-
-
-def _fit_aft(table: Any, name: str, normal: bool) -> tuple[Floats, Floats]:
-    """The coefficients of z = (log time − location) / scale, and their covariance."""
-    from lifelines import LogNormalAFTFitter, WeibullAFTFitter
-    from lifelines.exceptions import ConvergenceError
-
-    location, ancillary, sign = ("mu_", "sigma_", -1) if normal else ("lambda_", "rho_", 1)
-    keys = [(location, "Intercept"), (ancillary, "Intercept")]
-    keys += [(location, column) for column in table.columns[:-4]]
-    fitter = LogNormalAFTFitter() if normal else WeibullAFTFitter()
-    try:
-        parameters, covariance = _estimates(fitter, table, keys)
-    except ConvergenceError as error:
-        raise ValueError(
-            f"{name} did not converge. The events may be too few, or a covariate may separate "
-            "them from the censored rows. Use fewer covariates."
-        ) from error
-    shape = np.exp(sign * parameters[1])
-    coefficients = -shape * parameters
-    coefficients[1] = shape
-    jacobian = -shape * np.eye(parameters.size)
-    jacobian[:, 1] = sign * coefficients
-    return coefficients, jacobian @ covariance @ jacobian.T
-
-
-def _fit_spline(table: Any, knots: Floats, weibull: Floats) -> tuple[Floats, Floats]:
-    from lifelines import CoxPHFitter
-
-    columns, count = list(table.columns[:-4]), knots.size - 1
-    baseline = [f"phi{i}_" for i in range(1, count + 1)]
-    keys = [("beta_", "Intercept"), *((name, "Intercept") for name in baseline)]
-    keys += [("beta_", column) for column in columns]
-    start = {name: np.zeros(1) for name in baseline}
-    start |= {"phi1_": weibull[1:2], "beta_": np.append(weibull[0], weibull[2:])}
-    fitter = CoxPHFitter(baseline_estimation_method="spline", n_baseline_knots=count)
-    # Its own argument for the knots adds a term that is zero everywhere.
-    fitter.knots = np.exp(knots)
-    formula = " + ".join(["1", *columns])
-    estimates: tuple[Floats, Floats] = _estimates(
-        fitter, table, keys, initial_point=start, formula=formula
-    )
-    return estimates

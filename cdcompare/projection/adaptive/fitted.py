@@ -45,7 +45,7 @@ class ProjectionFit(FrameAverage[Series]):
         censoring: CensoringModel,
     ) -> None:
         super().__init__(data, estimator, choice, fits, weights)
-        self.censoring = censoring
+        self.censoring, self._weighted_by_x = censoring, censoring.depends_on_x
         self._fits = fits
 
     @cached_property
@@ -108,6 +108,6 @@ class ProjectionFit(FrameAverage[Series]):
             "dimension_x": float(across),
             "dimension_y": float(along),
             "degrees_of_freedom": sum(weight * part.edf for weight, part in self._parts),
-            "censoring_weights": "by x" if self.censoring.depends_on_x else "pooled",
+            "censoring_weights": "by x" if self._weighted_by_x else "pooled",
             "effective_sample_size": self._effective_rows,
         }

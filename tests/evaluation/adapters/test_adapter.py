@@ -68,7 +68,9 @@ def test_a_lifelines_regression_is_recognised(make, tolerance):
     curves = make().fit(table, "t", "e").predict_survival_function(table[["x0", "x1"]][:5], times)
     fit = as_estimator(make()).fit(sample)
     expected = curves.reindex(times, method="ffill")
-    assert_allclose(fit.sf(times[:, None], sample.decode(sample.design[:5])), expected, atol=tolerance)
+    assert_allclose(
+        fit.sf(times[:, None], sample.decode(sample.design[:5])), expected, atol=tolerance
+    )
 
 
 def test_lifelines_gets_entry_times_and_scores_as_the_built_in_route_does():
