@@ -53,8 +53,8 @@ class Column:
         numbers = _floats(self.values, self.missing, self.name)
         if not infinite and (endless := np.isinf(numbers)).any():
             raise ValueError(
-                f"{self.name!r} is infinite {self.where(endless)}. Give finite values; "
-                "a time that never ended is its last known value, marked as censored."
+                f"{self.name!r} is infinite {self.where(endless)}. Give finite values. If it is "
+                "a time that never ended, give its last known value and mark it as censored."
             )
         return numbers
 

@@ -88,7 +88,8 @@ def _assigned(status: Column, event_value: Any, competing: Any, censored_value: 
             f"Besides the event, {status.name!r} has the codes {_code_counts(status, left)}. Add "
             "any other spelling of the event to event_value=…. Name those that rule it out, as "
             "death does a relapse, with competing=…, and those that mean that it is still to come "
-            "with censored_value=…. One code may be left as censored."
+            "with censored_value=…. One code may be left as censored. A code for an unknown "
+            "status is missing=…."
         )
     causes = tuple(map(_plain_code, [events[0], *as_list(competing)])) if rivals else ()
     return Status(cause, causes, tuple(sorted(map(_plain_code, censored | left), key=str)))

@@ -23,7 +23,7 @@ _PADDING = ' \t\r\n\0\u00a0"'
 _USUAL_GAPS = pa.array(["", "NA", "."], pa.large_string())
 _AMOUNT = re.compile(r"[$€£]?[-+−]?[\d.,]*\d\s*(\D*)")
 # As spreadsheets, pandas and R write them: 30:15:00, "1 days 06:15:00" and "12 days".
-_DURATION = r"-?\d+ days?(,? \+?\d+:\d\d:\d\d(\.\d+)?)?|\d+:\d\d:\d\d(\.\d+)?"
+_DURATION = r"(-?\d+ days?(,? \+?\d+:\d\d:\d\d(\.\d+)?)?|\d+:\d\d:\d\d(\.\d+)?)"
 _NOT_A_NUMBER = "If it stands for a value that is unknown, say so with missing=…."
 
 
@@ -101,7 +101,7 @@ class CellReader:
         cells = column.astype(object)
         typed = np.array([isinstance(cell, int | float | np.number) for cell in cells], bool)
         numbers = cells.where(typed).astype(float)
-        numbers[~typed] = self._parse(cells[~typed], mend).to_numpy()
+        numbers[~typed] = self._parse(cells[~typed], mend, numbers.notna().any()).to_numpy()
         return self._without_codes(numbers)
 
     def plain_numbers(self, column: pd.Series) -> pd.Series | None:
@@ -219,16 +219,16 @@ class CellReader:
             column = pd.to_timedelta(text.astype(object))
         return column / np.timedelta64(1, "D")
 
-    def _parse(self, column: pd.Series, mend: str) -> pd.Series:
+    def _parse(self, column: pd.Series, mend: str, among_typed: bool = False) -> pd.Series:
         text = self.text(column)
         if (words := text.dropna().str.lower()).size and words.isin(["true", "false"]).all():
             return (text.str.lower() == "true").astype("Float64").astype(float)
-        mark = self._decimal_mark(text.dropna(), mend)
+        mark = self._decimal_mark(text.dropna(), mend, among_typed)
         # In blocks, since each replacement copies the text.
         blocks = (text.iloc[first : first + _BLOCK] for first in range(0, len(text) + 1, _BLOCK))
         return pd.concat([_floats(_in_plain_notation(block, mark)) for block in blocks])
 
-    def _decimal_mark(self, text: pd.Series, mend: str) -> str:
+    def _decimal_mark(self, text: pd.Series, mend: str, among_typed: bool) -> str:
         """The one mark under which every cell is a number."""
         readable = {
             mark: text.str.fullmatch(_number_pattern(mark)) for mark in self.decimal or ".,"
@@ -243,7 +243,8 @@ class CellReader:
             return marks[0]
         # Left are cells such as 1.234. Beside whole numbers, they may well be thousands.
         usual = "," if self.sep == ";" else "."
-        if not (usual in text[marked].iloc[0] and (marked.all() or self.sep == ",")):
+        evident = self.sep == "," or (marked.all() and not among_typed)
+        if not (evident and usual in text[marked].iloc[0]):
             refuse_cells(
                 text,
                 marked,

@@ -74,8 +74,8 @@ def read_days(
                 text,
                 text.notna() & clock["local"].isna(),
                 "holds something that is not a date",
-                "Write it as 2024-01-31, or check date_order=…. If it stands for a blank, say so "
-                "with missing=….",
+                "Write it as 2024-01-31 or 2024-01-31 14:30+01:00, or check date_order=…. If it "
+                "stands for a blank, say so with missing=….",
             )
         never = (clock["local"] >= _NEVER) | (np.floor(clock["local"]) == _LAST_OF_2099)
         clocks.append(clock.mask(never).assign(local=clock["local"].mask(never, np.inf)))

@@ -15,12 +15,11 @@ from pyarrow import compute as pc
 from pyarrow import csv as arrow_csv
 
 from cdcompare.io.cells import TEXT
-from cdcompare.io.headers import ROWS_SEARCHED, Table, Wanted
+from cdcompare.io.headers import NO_DATA, ROWS_SEARCHED, Table, Wanted
 
 # A lone column has no separator, and its commas are decimal, so the comma must not come first.
 _SEPARATORS = "\t,;|"
 _LEAST_SHORT_SHARE = 0.01
-_NO_DATA = "Too few rows: the table has a header and no data."
 
 
 class _Layout(NamedTuple):
@@ -73,7 +72,7 @@ def _find_layout(lines: list[str], wanted: Wanted, separators: str) -> _Layout:
     below = [row for _, row, line in splits.get(layout.sep, ()) if line > layout.header_line]
     rows = [row for row in below if "".join(row).strip()]
     if not rows and len(lines) < ROWS_SEARCHED:
-        raise ValueError(_NO_DATA)
+        raise ValueError(NO_DATA)
     return layout._replace(header=_as_wide_as(rows, layout))
 
 
@@ -142,7 +141,7 @@ def _read_rows(
             f"give it every field, with quotes round any that holds {layout.sep!r}."
         ) from None
     if not any(rows.any() for rows in filled):
-        raise ValueError(_NO_DATA)
+        raise ValueError(NO_DATA)
     kept = np.concatenate(filled)
     numbers = np.setdiff1d(layout.header_line + 1 + np.arange(kept.size + len(blank)), blank, True)
     columns = pa.Table.from_batches(parts).columns
@@ -150,7 +149,7 @@ def _read_rows(
         name: TEXT.__from_arrow__(column) for name, column in zip(positions, columns, strict=True)
     }
     frame = pd.DataFrame(arrays, numbers, copy=False)
-    return frame if kept.all() else frame[kept]
+    return frame[kept] if wanted.skips_empty_rows(layout.header) and not kept.all() else frame
 
 
 def _with_rows_padded(path: Path, layout: _Layout, encoding: str) -> BytesIO | None:

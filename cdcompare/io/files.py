@@ -12,7 +12,7 @@ from pyarrow import parquet
 from cdcompare.data.frames import as_plain, as_table
 from cdcompare.io import packages
 from cdcompare.io.delimited import read_delimited
-from cdcompare.io.headers import ROWS_SEARCHED, Table, Wanted
+from cdcompare.io.headers import NO_DATA, ROWS_SEARCHED, Table, Wanted
 from cdcompare.plumbing.spelling import suggest
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls")
@@ -129,4 +129,6 @@ def _read_workbook(path: Path, wanted: Wanted, sheet: str | int | None) -> Table
     wanted.positions(header)
     frame = _opened(pd.read_excel, path, "Excel", sheet_name=title, **options)
     frame.index += 1
+    if len(frame) <= row + 1:
+        raise ValueError(NO_DATA)
     return wanted.among(frame.iloc[row + 1 :], header)

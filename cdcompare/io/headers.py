@@ -10,6 +10,7 @@ from cdcompare.data.names import column_positions, fold_name
 from cdcompare.plumbing.limits import MAX_COVARIATES, refuse_above
 
 ROWS_SEARCHED = 100
+NO_DATA = "Too few rows: the table has a header and no data."
 _NAMES_SOUGHT_WITHIN_CELLS = 10
 
 
@@ -35,11 +36,15 @@ class Table:
 
 @dataclass(frozen=True)
 class Wanted:
-    """The columns to read: `names` and, if `others`, every other named one but the `excluded`."""
+    """The columns to read: `names` and, if `others`, every other named one but the `excluded`.
+
+    If `lone_gaps`, an empty row of a table with one column is a gap, and is kept.
+    """
 
     names: Sequence[str]
     others: bool = False
     excluded: Sequence[str] = ()
+    lone_gaps: bool = False
 
     def likeness(self, row: Sequence[Any]) -> tuple[int, int, int]:
         """How many names a row holds as cells and within cells, and how many words it holds.
@@ -63,6 +68,9 @@ class Wanted:
         column_positions(header, [str(header[j]) for j in others])
         return positions | {str(header[j]).strip(): j for j in others}
 
+    def skips_empty_rows(self, header: Sequence[Any]) -> bool:
+        return not (self.lone_gaps and len(header) == 1)
+
     def among(self, frame: pd.DataFrame, header: Sequence[Any]) -> Table:
         """The wanted columns of `frame`, less the rows that are empty in all of its columns."""
         positions = self.positions(header)
@@ -71,7 +79,7 @@ class Wanted:
             if not (rows := rows[_is_blank(frame.iloc[:, j].iloc[rows])]).size:
                 break
         cells = frame.iloc[:, list(positions.values())].set_axis(list(positions), axis=1)
-        if rows.size:
+        if rows.size and self.skips_empty_rows(header):
             cells = cells[~pd.RangeIndex(len(frame)).isin(rows)]
         return Table(cells, header)
 

@@ -43,14 +43,16 @@ def read_covariates(
     -------
     DataFrame
         A column for each covariate, to pass as `x`. The index is the identifier, or else "row",
-        the row's number in the file. Rows that are empty in every column are left out.
+        the row's number in the file. Empty rows are left out, unless the table has one column.
     """
     names = schema.names
     if identifier is not None:
         (same,) = find_columns(names, [identifier])
         identifier = identifier if same is None else names[same]
         names = list(dict.fromkeys([*names, identifier]))
-    table = read_cells(source, Wanted(names), sheet=sheet, sep=sep, encoding=encoding)
+    table = read_cells(
+        source, Wanted(names, lone_gaps=True), sheet=sheet, sep=sep, encoding=encoding
+    )
     codes, columns = Codes.of(missing, names, table.header), {}
     for covariate in schema.covariates:
         name = covariate.name
@@ -72,6 +74,8 @@ def read_covariates(
 
 
 def _numbers(column: pd.Series, covariate: Covariate, cells: CellReader) -> Any:
+    if (plain := cells.plain_numbers(column)) is not None:
+        return plain.to_numpy()
     numbers = cells.numbers(column).to_numpy()
     return (
         covariate.encode(pd.to_timedelta(numbers, "D"))

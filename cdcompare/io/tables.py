@@ -138,6 +138,11 @@ def read_table(
     _check_roles(used, named, wanted, date_order)
 
     table = read_cells(source, wanted, sheet=sheet, sep=sep, encoding=encoding)
+    if closing is not None and len(table.header) == 1:
+        raise ValueError(
+            "In a table of one column, a blank time cannot be told from an empty row. "
+            "For follow_up_end=…, add a column that every row fills, such as an identifier."
+        )
     names = list(table.cells)
     missing, real = (Codes.of(codes, names, table.header) for codes in (missing, real))
     cells = {name: CellReader(table.sep, decimal, missing[name]) for name in names}

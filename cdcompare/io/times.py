@@ -53,6 +53,8 @@ def read_times(
     times, unit = _on_their_clock(written, cells, date_order, real, closing is not None)
     if "end" in times:
         _check_ends(written, times, closing is not None, has_status)
+        if "follow_up_end" in times:
+            times["follow_up_end"] = times["follow_up_end"].mask(np.isfinite(times["end"]))
     if "start" in times:
         complete_rows({"start": read_column(times["start"], "start")}, [], None, dropna)
         times = _since_start(written, times, unit)

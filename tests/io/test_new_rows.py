@@ -76,3 +76,10 @@ def test_a_labelled_column_matches_by_label_or_by_code(tmp_path):
     labels = {"trial_arm": {2: "Drug A"}, "grade": {10: "worst"}, "smokes": {1: "yes"}}
     pyreadstat.write_sav(table, str(tmp_path / "a.sav"), variable_value_labels=labels)
     assert_array_equal(encoded(read_covariates(tmp_path / "a.sav", SCHEMA)), ENCODED[:1])
+
+
+def test_a_blank_in_a_lone_column_is_a_row_with_a_gap(path):
+    path.write_text("age\n50\n\n60\n")
+    schema = cdc.read_table(FITTED, y="t", x="age").schema
+    for source in (path, {"age": [50, None, 60]}):
+        assert_array_equal(read_covariates(source, schema)["age"], [50, np.nan, 60])

@@ -459,3 +459,21 @@ def test_a_table_at_the_limits_of_width_and_levels_is_read(read):
     assert_array_equal(sample.design, wide.iloc[:, 1:])
     sites = pd.DataFrame({"t": range(2000), "site": [f"s{j % 1000}" for j in range(2000)]})
     assert len(read(sites.to_csv(), y="t", x="site").covariates[0].levels) == 1000
+
+
+def test_text_with_a_point_among_a_workbooks_numbers_is_ambiguous(tmp_path):
+    TABLE.assign(time=[306, "1.010", 5, 455]).to_excel(path := tmp_path / "a.xlsx")
+    with pytest.raises(ValueError, match=r"ambiguous.*'1\.010' in row 3"):
+        cdc.read_table(path, **COLUMNS)
+    assert_is_the_table(cdc.read_table(path, decimal=",", **COLUMNS))
+
+
+def test_a_workbook_with_only_a_header_is_refused(tmp_path):
+    TABLE[:0].to_excel(tmp_path / "a.xlsx")
+    with pytest.raises(ValueError, match="no data"):
+        cdc.read_table(tmp_path / "a.xlsx", **COLUMNS)
+
+
+def test_survivors_are_not_lost_as_the_empty_rows_of_a_lone_column(read):
+    with pytest.raises(ValueError, match="cannot be told from an empty row"):
+        read("t\n1\n2\n\n\n", y="t", follow_up_end=9)
