@@ -164,7 +164,7 @@ def _describe(column: Column) -> tuple[Covariate, Floats]:
         MAX_LEVELS,
         len(seen),
         f"categories in {column.name!r}",
-        "If it is numeric, remove the text from it; otherwise merge its rare categories.",
+        "If it is numeric, give it as numbers; otherwise merge its rare categories.",
     )
     levels = tuple(level for level in column.categories or sorted(seen, key=str) if level in seen)
     covariate = replace(covariate, high=len(levels) - 1.0, levels=levels)

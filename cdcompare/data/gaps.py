@@ -13,6 +13,7 @@ _FOLLOW_UP = (
     "If a blank means that the event had not come, give the time at which follow-up ended with "
     "follow_up_end=…."
 )
+_RESTORE = "Enter the true values."
 _MENDS = {
     "y": _FOLLOW_UP,
     "event": "If a blank means censored, say so with censored_value=''.",
@@ -50,14 +51,14 @@ def complete_rows(
         fault = f"{column.name!r} is missing (NaN) {column.where(column.missing)}"
         complete &= ~column.missing
         if kind := _lost_kind(status, complete):
-            mend = "Fill the gaps."
+            mend = _RESTORE
             if role == "x":
                 mend = "Leave out dropna=True, since covariates may have gaps."
             elif kind == "censored row":
                 mend = _MENDS.get(role, mend)
             raise ValueError(f"{fault}. Dropping such rows would remove every {kind}. {mend}")
         if not dropna:
-            mend = _MENDS.get(role, "Fill the gaps if you can.")
+            mend = _MENDS.get(role, _RESTORE)
             raise ValueError(
                 f"{fault}. {mend} Only if the gaps have nothing to do with the outcome, drop "
                 "their rows with dropna=True."

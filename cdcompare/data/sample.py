@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cdcompare.data.codes import Codes, read_codes, refuse_dates_as_numbers, refuse_undeclared_code
+from cdcompare.data import arguments
+from cdcompare.data.codes import Codes, read_codes
 from cdcompare.data.columns import Column, align, query_numbers, read_column, read_columns
 from cdcompare.data.covariates import Covariate, describe
 from cdcompare.data.follow_up import FollowUp
@@ -19,12 +20,11 @@ from cdcompare.data.gaps import censor_blanks, complete_rows
 from cdcompare.data.horizon import horizon_of
 from cdcompare.data.outcome import Outcome
 from cdcompare.data.recording import Recording
-from cdcompare.data.responses import CELL_STARTS, in_cells, read_amounts, read_response
+from cdcompare.data.responses import in_cells, read_response
 from cdcompare.data.schema import Schema, covariate_position, decode
 from cdcompare.data.spread import bulk_range, rounding_step
 from cdcompare.data.status import read_status
-from cdcompare.numerics.arrays import Bools, Floats, Ints
-from cdcompare.plumbing.limits import MAX_COUNTED_ROWS, refuse_above
+from cdcompare.numerics.arrays import Bools, Floats
 
 # Its multiples, less their whole parts, fill [0, 1] as evenly as any can.
 GOLDEN = (np.sqrt(5) - 1) / 2
@@ -131,23 +131,25 @@ class Sample:
         given = {role: read_column(v, role) for role, v in roles.items() if v is not None}
         codes = {"event_value": event_value, "competing": competing}
         codes["censored_value"] = censored_value
-        _check_arguments(given, codes, rounding, step)
+        arguments.check_arguments(given, codes, rounding, step)
         if follow_up_end is not None:
-            given["follow_up_end"] = _follow_up_end(follow_up_end, given)
+            given["follow_up_end"] = arguments.follow_up_column(follow_up_end, given)
         columns = align([*given.values(), *([] if x is None else read_columns(x, "x"))])
-        self._rows_given, self._labels_given = columns[0].values.size, _labels(columns)
+        self._rows_given, self._labels_given = columns[0].values.size, arguments.row_labels(columns)
         columns = read_codes(columns, len(given), missing)
         given, covariates = dict(zip(given, columns, strict=False)), columns[len(given) :]
         times = [column for role, column in given.items() if role in _TIMES]
-        self.y_name, self.y_unit = _response_name(given), _shared_unit(times)
-        _refuse_codes(times, covariates, Codes.of(real, [column.name for column in columns]))
+        self.y_name, self.y_unit = arguments.response_name(given), arguments.shared_unit(times)
+        arguments.refuse_codes(
+            times, covariates, Codes.of(real, [column.name for column in columns])
+        )
 
         status = None if event is None else read_status(given["event"], **codes)
         if follow_up_end is not None:
             given["y"], status = censor_blanks(given["y"], given.pop("follow_up_end"), status)
         complete = complete_rows(given, covariates, status, dropna)
         self.dropped = int(np.count_nonzero(~complete))
-        self._positions = rows = _rows_used(given, complete)
+        self._positions = rows = arguments.rows_used(given, complete)
         if self.dropped or given.keys() & {"weights", "counts"}:
             given = {role: column.take(rows) for role, column in given.items()}
             covariates = [column.take(rows) for column in covariates]
@@ -159,8 +161,10 @@ class Sample:
         self.outcome = replace(
             read_response(given, status.cause >= 0 if status else None, lower),
             cause=status.cause if status and status.causes else None,
-            weights=None if weights is None else _relative(given["weights"].numbers()),
-            cluster=None if cluster is None else _codes(given["cluster"]),
+            weights=None
+            if weights is None
+            else arguments.relative_weights(given["weights"].numbers()),
+            cluster=None if cluster is None else arguments.cluster_codes(given["cluster"]),
         )
         if not self.event.any():
             raise ValueError(f"No events: {self.y_name!r} is censored in every row that counts.")
@@ -387,95 +391,3 @@ class Sample:
         for name in ("schema", "follow_up", *derived):
             vars(other).pop(name, None)
         return other
-
-
-def _check_arguments(
-    given: Mapping[str, Column], codes: Mapping[str, Any], rounding: str | None, step: Any
-) -> None:
-    if given.keys() & {"y", "left", "right"} not in ({"y"}, {"left", "right"}):
-        raise ValueError("Give the response either as y=…, or as both left=… and right=….")
-    for name, value in codes.items():
-        if value is not None and "event" not in given:
-            raise ValueError(f"{name}=… is given without event=…. Name the status column too.")
-    if rounding is None and step is None:
-        return
-    if rounding not in CELL_STARTS:
-        raise ValueError(
-            f"Say how y was rounded with rounding='up', 'down' or 'nearest', not {rounding!r}."
-        )
-    if "y" not in given:
-        raise ValueError("rounding=… applies to y=…. With left and right, widen the intervals.")
-
-
-def _follow_up_end(end: Any, given: Mapping[str, Column]) -> Column:
-    if "y" not in given:
-        raise ValueError("follow_up_end=… applies to y=…. With left and right, leave it out.")
-    if isinstance(end, Column) or np.iterable(end):
-        return read_column(end, "follow_up_end")
-    y = given["y"]
-    last = float(query_numbers(end, "follow_up_end", y.unit))
-    if (later := np.nan_to_num(y.numbers(infinite=True), nan=last, posinf=last) > last).any():
-        raise ValueError(
-            f"{y.name!r} is after the end of follow-up {y.where(later)}. Give the true end."
-        )
-    size = y.values.size
-    return Column("follow_up_end", np.full(size, last), np.zeros(size, dtype=bool), unit=y.unit)
-
-
-def _shared_unit(times: Sequence[Column]) -> str | None:
-    by_unit = {column.unit: column.name for column in times}
-    if len(by_unit) > 1:
-        plain = by_unit.pop(None)
-        raise ValueError(
-            f"{by_unit.popitem()[1]!r} holds durations and {plain!r} holds plain numbers, whose "
-            "unit is unknown. Give both as durations, or both as numbers."
-        )
-    return times[0].unit
-
-
-def _refuse_codes(times: Sequence[Column], covariates: Sequence[Column], real: Codes) -> None:
-    for column in times:
-        refuse_dates_as_numbers(column, real[column.name])
-    for column in (*times, *covariates):
-        refuse_undeclared_code(column, real[column.name])
-
-
-def _rows_used(given: Mapping[str, Column], complete: Bools) -> Ints:
-    """The position of each row of the sample among those given. A count repeats its row."""
-    positions = np.flatnonzero(complete)
-    if "weights" in given:
-        weights = read_amounts(given["weights"].take(positions), "weights", whole=False)
-        positions = positions[weights > 0]
-    if "counts" in given:
-        counts = read_amounts(given["counts"].take(positions), "counts", whole=True)
-        mend = "Divide the counts by a common factor, or give them as weights=…."
-        refuse_above(MAX_COUNTED_ROWS, int(counts.sum()), "counted rows", mend)
-        positions = np.repeat(positions, counts.astype(np.intp))
-    if positions.size < 2:
-        dropped = np.count_nonzero(~complete)
-        lost = f", after dropping {dropped:,} with gaps" if dropped else ""
-        raise ValueError(f"Too few rows: {positions.size}{lost}. A sample needs at least 2.")
-    return positions
-
-
-def _labels(columns: Sequence[Column]) -> Any:
-    return next((column.labels for column in columns if column.labels is not None), None)
-
-
-def _response_name(given: Mapping[str, Column]) -> str:
-    if "y" in given:
-        return given["y"].name
-    names = given["left"].name, given["right"].name
-    return "y" if names == ("left", "right") else " to ".join(names)
-
-
-def _relative(weights: Floats) -> Floats | None:
-    return None if weights.min() == weights.max() else weights / weights.mean()
-
-
-def _codes(cluster: Column) -> Ints | None:
-    values = cluster.values.astype(str) if cluster.values.dtype.kind == "O" else cluster.values
-    labels, codes = np.unique(values, return_inverse=True)
-    if labels.size < 2:
-        raise ValueError(f"Every row is in one cluster of {cluster.name!r}. Leave cluster=… out.")
-    return None if labels.size == codes.size else codes
