@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -56,8 +57,7 @@ def run_plan(
 def print_tables(tables: Iterable[Captioned], files: Sequence[str], folder: Path) -> None:
     for table in tables:
         header, *rows = table.lines()
-        # A terminal shows no bold.
-        print(*(part for part in table.caption.split(". ") if "in bold" not in part), sep=". ")
+        print(textwrap.fill(table.caption, 100))
         print_table(header, rows)
         print()
     print(f"Wrote {', '.join(files)} in {folder}")

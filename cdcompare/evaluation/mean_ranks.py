@@ -53,7 +53,8 @@ def summarize_benchmark(
     if metric not in _HIGHER_IS_BETTER:
         raise ValueError(f"A benchmark has no {metric!r}. {suggest(metric, _HIGHER_IS_BETTER)}")
     check_format(result, KIND, [metric, "seconds", "rows", "failed", "refused", "message"])
-    result = result.expand_dims([dim for dim in DIMS if dim not in result.dims]).transpose(*DIMS)
+    selected = [dim for dim in DIMS if dim not in result.dims]
+    result = result.expand_dims(selected).transpose(*DIMS, ...)
     models = result["model"].to_numpy().tolist()
     if reference is not None and reference not in models:
         raise ValueError(f"The benchmark has no model {reference!r}. {suggest(reference, models)}")
@@ -66,7 +67,13 @@ def summarize_benchmark(
     if not compared.any():
         raise ValueError(f"No model has a {metric} on any data set. See the result's `message`.")
     baseline = loss.argmin("model") if reference is None else models.index(reference)
-    gaps = values - values.isel(model=baseline, drop=True).drop_vars("model", errors="ignore")
+    difference = mean - mean.isel(model=baseline).drop_vars("model")
+    error = np.nan * difference
+    if f"{metric}_gap_error" in result:
+        errors = result[f"{metric}_gap_error"].squeeze(
+            [d for d in _FOLDS if d in selected], drop=True
+        )
+        error = errors.sel(rival=models).isel(rival=baseline).drop_vars("rival")
     ranks = loss.copy(data=_ranks(loss.to_numpy())).where(compared)
     beats = (ranks < ranks.rename(model="rival")).sum("dataset")
     # The median ignores a first fit that had to import a library.
@@ -76,8 +83,8 @@ def summarize_benchmark(
     summary = xr.Dataset(
         {
             "mean": mean,
-            "difference": gaps.weighted(rows).mean(_FOLDS),
-            "difference_error": _resampling_error(gaps, read_settings(result)["folds"]),
+            "difference": difference,
+            "difference_error": error.where(difference.notnull()),
             "rank": ranks,
             "seconds": seconds,
             "failures": result["failed"].sum(_FOLDS),
@@ -105,14 +112,6 @@ def _ranks(loss: Floats) -> Floats:
     own, rival = loss[:, :, None], loss[:, None, :]
     tied = np.isclose(own, rival, rtol=_ROUND_OFF, atol=0)
     return np.asarray(0.5 + np.where(tied, 0.5, rival < own).sum(axis=2))
-
-
-def _resampling_error(gaps: xr.DataArray, folds: int) -> Any:
-    """Nadeau and Bengio's (2003): the folds share training rows, so repeats cannot remove it."""
-    count = gaps.count(_FOLDS)
-    count = count.where(count > 1)
-    variance = ((gaps - gaps.sum(_FOLDS) / count) ** 2).sum(_FOLDS) / (count - 1)
-    return np.sqrt(variance * (1 / count + 1 / (folds - 1)))
 
 
 def _friedman(ranks: Floats, level: float) -> tuple[float, float, float]:

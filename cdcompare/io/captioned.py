@@ -33,6 +33,10 @@ class Captioned:
     def bold(self) -> Bools:
         return np.zeros(self.cells.shape, bool) if self.best is None else self.best
 
+    @property
+    def full_caption(self) -> str:
+        return self.caption + " The best is in bold." * bool(self.bold.any())
+
     def lines(self) -> list[list[str]]:
         """The header and each row, with their labels."""
         index, cells = self.cells.index, self.cells
@@ -47,7 +51,7 @@ class Captioned:
             rows[i][labels + j] = emphasised(rows[i][labels + j], "**", "**")
         rule = ["---" if j < labels or self.prose else "--:" for j in range(len(header))]
         lines = [f"| {' | '.join(row)} |" for row in (header, rule, *rows)]
-        return "\n".join([_markdown(self.caption), "", *lines, ""])
+        return "\n".join([_markdown(self.full_caption), "", *lines, ""])
 
 
 def emphasised(cell: str, opening: str, closing: str) -> str:

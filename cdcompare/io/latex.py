@@ -11,7 +11,7 @@ from cdcompare.io.captioned import Captioned, emphasised
 from cdcompare.io.latex_text import latex_text, width
 
 # In ems and lines of \footnotesize, which fit the standard classes at 10, 11 and 12 points.
-_PAGE_WIDTH, _PAGE_LINES = 38.5, 34
+_PAGE_WIDTH, _PAGE_LINES = 38.5, 32
 _GUTTER, _WIDEST_LABEL, _WIDEST_HEADER, _BOLDER = 0.8, 11.0, 8.0, 0.5
 # LaTeX can hold only so many floats that are waiting for a page.
 _FLOATS_AT_ONCE = 12
@@ -26,64 +26,84 @@ def latex(tables: Sequence[Captioned]) -> str:
 
 
 def _floats(table: Captioned) -> Iterator[str]:
-    header, *rows = table.lines()
-    levels, caption = table.cells.index.nlevels, latex_text(table.caption)
-    # The first of several labels heads its rows, which leaves the page's width to the numbers.
-    labels = list(range(levels > 1, levels))
-    widths = [
-        _column_width(column, j < levels)
-        for j, column in enumerate(zip(header, *rows, strict=True))
-    ]
-    room = _PAGE_WIDTH - sum(widths[j] + _GUTTER for j in labels)
-    widths = [min(each, room - _GUTTER) for each in widths]
-    for block in _split([each + _GUTTER for each in widths[levels:]], room):
-        shown = [*labels, *(levels + j for j in block)]
-        heights = [max(_lines(row[j], widths[j]) for j in shown) for row in rows]
-        span = max(sum(widths[j] + _GUTTER for j in shown) - _GUTTER, _PAGE_WIDTH / 3)
-        for i, row in enumerate(rows):
-            heights[i] += _lines(row[0], span) * (
-                levels > 1 and (not i or row[0] != rows[i - 1][0])
-            )
-        sides = ["l" if j < levels or table.prose else "r" for j in shown]
-        for page in _split(heights, _PAGE_LINES):
-            body = [[_cell(header[j], widths[j], s) for j, s in zip(shown, sides, strict=True)]]
-            for group, members in groupby(page, lambda i: rows[i][0] * (levels > 1)):
-                if group:
-                    body.append([_heading(group, span), *[""] * (len(shown) - 1)])
-                for i in members:
-                    cells = [
-                        _cell(rows[i][j], widths[j], s) for j, s in zip(shown, sides, strict=True)
-                    ]
-                    for k, j in enumerate(block, len(labels)):
-                        cells[k] = (
-                            emphasised(cells[k], r"\textbf{", "}") if table.bold[i, j] else cells[k]
-                        )
-                    body.append(cells)
-            yield _float(body, "".join(sides), caption)
+    layout, caption = _Layout(table), latex_text(table.full_caption)
+    for columns in layout.blocks():
+        for rows in layout.pages(columns):
+            yield _float(layout.body(rows, columns), [layout.side(j) for j in columns], caption)
             caption = "Continued from the table before."
 
 
-def _float(body: list[list[str]], sides: str, caption: str) -> str:
-    rules = [
-        {"selector": rule, "props": ":hline;"} for rule in ("toprule", "midrule", "bottomrule")
-    ]
+class _Layout:
+    """Rows are counted below the header, and columns from the first label."""
+
+    def __init__(self, table: Captioned) -> None:
+        self.table, self.levels = table, table.cells.index.nlevels
+        self.header, *self.rows = table.lines()
+        # The first of several labels heads its rows, which leaves the page's width to the numbers.
+        self.groups = [row[0] if self.levels > 1 else "" for row in self.rows]
+        self.labels = list(range(self.levels > 1, self.levels))
+        self.widths = [self._narrowest(j) for j in range(len(self.header))]
+        self.room = _PAGE_WIDTH - self._span(self.labels)
+        unwrapped = [max(pair) for pair in zip(self.widths, map(width, self.header), strict=True)]
+        if sum(each + _GUTTER for each in unwrapped[self.labels[0] :]) <= _PAGE_WIDTH:
+            self.widths = unwrapped
+        self.widths = [min(each, self.room - _GUTTER) for each in self.widths]
+
+    def side(self, column: int) -> str:
+        return "l" if column < self.levels or self.table.prose else "r"
+
+    def blocks(self) -> list[list[int]]:
+        """The columns of each part of a table that is too wide."""
+        runs = _split([each + _GUTTER for each in self.widths[self.levels :]], self.room)
+        return [self.labels + [self.levels + j for j in run] for run in runs]
+
+    def pages(self, columns: list[int]) -> list[list[int]]:
+        """The rows of each part of a table that is too long."""
+        heights = [max(_lines(row[j], self.widths[j]) for j in columns) for row in self.rows]
+        for group, (first, *_) in groupby(range(len(heights)), self.groups.__getitem__):
+            heights[first] += bool(group) * (_lines(group, self._heading_width(columns)) + 0.5)
+        return _split(heights, _PAGE_LINES)
+
+    def body(self, rows: list[int], columns: list[int]) -> list[list[str]]:
+        """The header and these rows, in LaTeX."""
+        body = [[_cell(self.header[j], self.widths[j], self.side(j)) for j in columns]]
+        for group, members in groupby(rows, self.groups.__getitem__):
+            if group:
+                heading = _heading(group, self._heading_width(columns))
+                body.append([heading, *[""] * (len(columns) - 1)])
+            body += [[self._typeset(i, j) for j in columns] for i in members]
+        return body
+
+    def _typeset(self, row: int, column: int) -> str:
+        cell = _cell(self.rows[row][column], self.widths[column], self.side(column))
+        bold = column >= self.levels and self.table.bold[row, column - self.levels]
+        return emphasised(cell, r"\textbf{", "}") if bold else cell
+
+    def _narrowest(self, column: int) -> float:
+        header, widest = self.header[column], max(width(row[column]) for row in self.rows)
+        if column < self.levels:
+            return min(max(widest, width(header)), _WIDEST_LABEL)
+        return max(widest + _BOLDER, min(max(map(width, _words(header))), _WIDEST_HEADER))
+
+    def _span(self, columns: list[int]) -> float:
+        return sum(self.widths[j] + _GUTTER for j in columns)
+
+    def _heading_width(self, columns: list[int]) -> float:
+        return max(self._span(columns) - _GUTTER, _PAGE_WIDTH / 2)
+
+
+def _float(body: list[list[str]], sides: list[str], caption: str) -> str:
+    rules = [{"selector": f"{rule}rule", "props": ":hline;"} for rule in ("top", "mid", "bottom")]
     styler = pd.DataFrame(body[1:], columns=pd.Index(body[0])).style.hide(axis="index")
-    tabular = styler.set_table_styles(rules).to_latex(column_format=sides)
-    look = (
-        rf"\centering\caption{{{caption}}}"
-        "\n"
-        rf"\footnotesize\setlength{{\tabcolsep}}{{{_GUTTER / 2}em}}"
-    )
-    return f"\\begin{{table}}[htbp]\n{look}\n{tabular}\\end{{table}}\n"
-
-
-def _column_width(column: Sequence[str], label: bool) -> float:
-    header, *cells = column
-    widest = max(map(width, cells))
-    if label:
-        return min(max(widest, width(header)), _WIDEST_LABEL)
-    longest_word = max(map(width, _words(header)))
-    return max(widest + _BOLDER, min(longest_word, _WIDEST_HEADER))
+    lines = [
+        r"\begin{table}[htbp]",
+        rf"\centering\caption{{{caption}}}\medskip",
+        r"\footnotesize\renewcommand{\arraystretch}{1.1}",
+        rf"\setlength{{\tabcolsep}}{{{_GUTTER / 2}em}}",
+        styler.set_table_styles(rules).to_latex(column_format="".join(sides)).strip(),
+        r"\end{table}",
+    ]
+    return "\n".join([*lines, ""])
 
 
 def _split(sizes: Sequence[float], room: float) -> list[list[int]]:
@@ -122,5 +142,5 @@ def _words(text: str) -> list[str]:
     return re.split("(?<=[ _])", text)
 
 
-def _lines(text: str, room: float) -> int:
+def _lines(text: str, room: float) -> float:
     return ceil(width(text) / room) or 1

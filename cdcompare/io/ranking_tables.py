@@ -8,7 +8,7 @@ from cdcompare.evaluation.mean_ranks import mean_ranks
 from cdcompare.evaluation.metadata import read_settings
 from cdcompare.io.captioned import Captioned
 from cdcompare.io.study_tables import failure_tables
-from cdcompare.io.table_numbers import lowest, power_of_ten, times, with_errors
+from cdcompare.io.table_numbers import decimals, lowest, power_of_ten, times, with_errors
 
 _KEYS = ["dataset", "model"]
 
@@ -27,7 +27,7 @@ def ranking_table(ranking: pd.DataFrame, scale: float | None = None) -> Captione
         "weight": with_errors(ranking["weight"], places=2),
     }
     caption = (
-        f"Total held-out log score{times(scale)} (standard error), with the highest in bold, and "
+        f"Total held-out log score{times(scale)} (standard error), and "
         "each model's weight in the mixture that predicts best."
     )
     return _first_row_marked(caption, rows, ranking.index, lowest(-ranking["elpd"]))
@@ -50,20 +50,21 @@ def benchmark_tables(summary: xr.Dataset, scale: float | None = None) -> list[Ca
         for name in ("difference", "difference_error", "rank", "seconds", "message")
     )
     scale = power_of_ten(gaps) if scale is None else scale
+    places = max(decimals(scale * gaps.abs().replace(0, np.nan).stack().median()) - 1, 0)
     absent = messages.map(lambda m: "refused" if m.startswith("UnsupportedSample") else "failed")
     scores = absent.where(
-        messages != "", with_errors(scale * gaps, scale * errors.replace(0, np.nan))
+        messages != "", with_errors(scale * gaps, scale * errors.replace(0, np.nan), places)
     )
     caption = (
-        f"Held-out {settings['metric']} for each row{times(scale)}, less that of "
-        f"{settings['reference'] or 'the best model'} (standard error). The best is in bold."
+        f"Held-out {settings['metric']} per row{times(scale)}, less that of "
+        f"{settings['reference'] or 'the best model'} (standard error)."
     )
     timings = absent.where(messages != "", with_errors(seconds))
     return [
         _standings(ranking),
         Captioned(caption, scores, lowest(ranks)),
         Captioned(
-            "Median seconds to fit and predict one fold. The least is in bold.",
+            "Median seconds to fit and predict one fold.",
             timings,
             lowest(seconds),
         ),

@@ -68,7 +68,6 @@ def _means(wide: dict[str, Any], metric: str, scale: float, best: str | None) ->
     bold = None
     if best is not None and means.shape[1] > 1:
         bold = lowest(means.mask(fewer) * (-1 if best == "highest" else 1))
-        caption += f" The {best} of each row is in bold."
     if any("†" in cell for cell in cells.to_numpy().flat):
         caption += " † leaves out samples on which the fit failed or gave no value."
     return Captioned(caption, cells, bold)

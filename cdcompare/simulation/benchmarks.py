@@ -4,7 +4,7 @@ import hashlib
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from itertools import islice
+from itertools import combinations_with_replacement, islice
 from os import PathLike
 from typing import Any
 
@@ -17,8 +17,9 @@ from cdcompare.evaluation.mean_ranks import DIMS, KIND
 from cdcompare.evaluation.metadata import describe_sample, stamp
 from cdcompare.evaluation.models import Models, resolve_models
 from cdcompare.evaluation.scoring.cross_validation import score_fold
+from cdcompare.evaluation.scoring.errors import RowDesign
 from cdcompare.evaluation.scoring.folds import Folds
-from cdcompare.numerics.arrays import Ints
+from cdcompare.numerics.arrays import Floats, Ints
 from cdcompare.plumbing.limits import refuse_above
 from cdcompare.protocol import Estimator, UnsupportedSampleError
 from cdcompare.simulation.design import MAX_FITS, whole_number
@@ -122,27 +123,28 @@ class _HeldOut(Source):
             # For methods that draw from NumPy's global generator, as scikit-learn does by default.
             np.random.seed((self.seed + replicate) % 2**32)  # noqa: NPY002
             try:
-                row = self._scores(label, estimator, training, tested, self.seed + repeat)
-                measurements[label] = Measurement(row)
+                measurements[label] = self._score(label, estimator, training, tested, repeat)
             except Exception as error:
                 refused = float(isinstance(error, UnsupportedSampleError))
                 measurements[label] = Measurement.of_failure(error, {"refused": refused})
         return measurements
 
-    def _scores(
-        self, label: str, estimator: Estimator, training: Sample, tested: Ints, seed: int
-    ) -> Row:
+    def _score(
+        self, label: str, estimator: Estimator, training: Sample, tested: Ints, repeat: int
+    ) -> Measurement:
         data, began = self.data, time.perf_counter()
         fit = estimator.fit(training)
         # Many fits put off their work until asked, so one prediction for each row is timed too.
         fit.sf(data.y[tested], data.decode(data.design[tested]))
         row: Row = {"seconds": time.perf_counter() - began}
-        scores = score_fold(data, {label: fit}, training, tested, seed)
+        scores = score_fold(data, {label: fit}, training, tested, self.seed + repeat)
         scored = ~scores["left_out"].to_numpy()
+        pointwise = np.full((len(_SCORES), data.n), np.nan)
+        pointwise[:, tested] = [scores[name].to_numpy()[:, 0] for name in _SCORES]
         row["rows"] = rows = float(np.sum(scored * np.asarray(scores.get("weight", 1))))
-        for name in _SCORES if rows else ():
-            row[name] = float(scores[name].to_numpy()[scored].sum()) / rows
-        return row
+        if rows:
+            row |= zip(_SCORES, pointwise[:, tested[scored]].sum(axis=1) / rows, strict=True)
+        return Measurement(row, pointwise[:, data.canonical_order()])
 
     def record(self, label: str) -> Record:
         """A hash of the rows, whatever their order. A store holds none of the rows themselves."""
@@ -178,15 +180,43 @@ def _assemble(
         return np.reshape(table, (len(samples), -1, folds, len(models)))
 
     values = {name: column(name) for name in (*_SCORES, "seconds", "message")}
+    errors = np.array(
+        [_gap_errors(results, label, data, models) for label, data in samples.items()]
+    )
     values |= {"failed": values["message"] != "", "refused": column("refused") == 1}
     return xr.Dataset(
         {name: (DIMS, table) for name, table in values.items()}
+        | {
+            f"{name}_gap_error": (("dataset", "model", "rival"), errors[:, j])
+            for j, name in enumerate(_SCORES)
+        }
         | {"rows": (DIMS[:3], np.fmax.reduce(column("rows"), axis=-1))},
         {
             "dataset": list(samples),
             "repeat": np.arange(values["failed"].shape[1]),
             "fold": np.arange(folds),
             "model": models,
+            "rival": models,
             "n": ("dataset", [data.n for data in samples.values()]),
         },
     )
+
+
+def _gap_errors(
+    results: Mapping[Series, Totals], label: str, data: Sample, models: list[str]
+) -> Floats:
+    """On (score, model, rival), the standard error of a difference, as `rank` finds it.
+
+    It is over the rows, each with its mean over the repeats. A few folds would say little of it.
+    """
+    outcome = data.outcome.take(data.canonical_order())
+    weights = np.ones(data.n) if outcome.weights is None else outcome.weights
+    design = RowDesign(weights, () if outcome.cluster is None else (outcome.cluster,))
+    means = [results[Series(label, data.n, model)].mean_and_variance()[0] for model in models]
+    errors = np.full((len(_SCORES), len(models), len(models)), np.nan)
+    for a, b in combinations_with_replacement(range(len(models)), 2):
+        gaps = np.broadcast_to((means[a] - means[b]) / weights, (len(_SCORES), data.n))
+        for table, gap in zip(errors, gaps, strict=True):
+            if (scored := ~np.isnan(gap)).any():
+                table[a, b] = table[b, a] = design.take(scored).mean(gap[scored])[1]
+    return errors

@@ -102,7 +102,7 @@ def _pointwise(
     moments = np.full((2, len(curves), *shape[:2], max(rows, 1), points, shape[3]), np.nan)
     for (s, n, m), totals in placed.items():
         # A scenario without a covariate is the same at every x.
-        for moment, values in zip(moments, totals.bias_and_variance(), strict=True):
+        for moment, values in zip(moments, totals.mean_and_variance(), strict=True):
             moment[:, s, n, :, :, m] = values
     variables = {
         f"{'' if curve == 'density' else f'{curve}_'}{name}": (

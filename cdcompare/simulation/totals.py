@@ -24,10 +24,14 @@ class Series(NamedTuple):
 
 @dataclass(frozen=True)
 class Measurement:
-    """One method on one sample. `errors` is on (curve, x, y), and NaN where none is measured."""
+    """One method on one sample.
+
+    `pointwise` holds a study's errors on (curve, x, y), or a benchmark's scores on (score, row). It
+    is NaN where nothing is measured, and None if the fit failed.
+    """
 
     row: Row
-    errors: Floats | None = None
+    pointwise: Floats | None = None
 
     @classmethod
     def of_failure(cls, error: Exception, row: Row) -> "Measurement":
@@ -37,7 +41,7 @@ class Measurement:
 
 @dataclass(frozen=True)
 class Totals:
-    """The first `count` replicates: a value of each column for each, and sums of their errors.
+    """The first `count` replicates: a value of each column for each, and sums of `pointwise`.
 
     Replicates are always added in order, so the sums are the same to the last bit however the
     work was split, stopped and resumed.
@@ -45,7 +49,7 @@ class Totals:
     Attributes
     ----------
     terms
-        How many errors each sum holds. Stores of release 0.1.0 lack it: they measured every cell.
+        How many values each sum holds. Stores of release 0.1.0 lack it: they measured every cell.
     """
 
     count: int = 0
@@ -64,10 +68,10 @@ class Totals:
             kept.append(measurement.row.get(name, "" if _is_text(name) else np.nan))
             columns[name] = kept
         sums, squares, terms = self.sums, self.squares, self._terms
-        if measurement.errors is not None:
-            unknown = np.isnan(measurement.errors)
-            errors = np.where(unknown, 0.0, measurement.errors)
-            sums, squares, terms = sums + errors, squares + errors**2, terms + ~unknown
+        if measurement.pointwise is not None:
+            unknown = np.isnan(measurement.pointwise)
+            values = np.where(unknown, 0.0, measurement.pointwise)
+            sums, squares, terms = sums + values, squares + values**2, terms + ~unknown
         return Totals(self.count + 1, columns, sums, squares, terms)
 
     def column(self, name: str) -> NDArray[Any]:
@@ -80,12 +84,12 @@ class Totals:
     def failed(self) -> NDArray[np.bool_]:
         return np.asarray(self.column("message") != "")
 
-    def bias_and_variance(self) -> tuple[Any, Any]:
-        """On (curve, x, y), over the fits that measured each cell; NaN if there are too few."""
+    def mean_and_variance(self) -> tuple[Any, Any]:
+        """Of `pointwise`, over the fits that measured each cell; NaN if there are too few."""
         terms = self._terms
-        bias = self.sums / np.where(terms > 0, terms, np.nan)
-        spread = np.maximum(self.squares - self.sums * bias, 0)
-        return bias, spread / np.where(terms > 1, terms - 1, np.nan)
+        mean = self.sums / np.where(terms > 0, terms, np.nan)
+        spread = np.maximum(self.squares - self.sums * mean, 0)
+        return mean, spread / np.where(terms > 1, terms - 1, np.nan)
 
     @property
     def _terms(self) -> Floats:

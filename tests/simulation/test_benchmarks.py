@@ -128,12 +128,13 @@ def bars(result):
     return [line.get_xdata().tolist() for line in ax.lines if line.get_linewidth() == 3]
 
 
-def test_the_error_of_a_difference_allows_for_the_shared_training_rows():
-    result = cdc.benchmark(DATASETS, {"a": exponential(), "b": exponential(factor=2)}, 3, 2)
-    gaps = result["log_score"].sel(dataset="plain").diff("model").values.ravel()
-    found = cdc.summarize(result, reference="a").sel(dataset="plain", model="b")
-    assert found["difference"] == pytest.approx(gaps.mean())
-    assert found["difference_error"] == pytest.approx(gaps.std(ddof=1) * (1 / 6 + 1 / 2) ** 0.5)
+@pytest.mark.parametrize("label", DATASETS)
+def test_a_difference_and_its_error_are_those_of_rank(label):
+    models, data = {"a": exponential(), "b": exponential(factor=2)}, DATASETS[label]
+    found = cdc.summarize(cdc.benchmark(DATASETS, models, 3)).sel(dataset=label, model="b")
+    expected = cdc.rank(cdc.cross_validate(data, models, 3)).loc["b"]
+    assert data.n * found["difference"] == pytest.approx(expected["elpd_diff"])
+    assert data.n * found["difference_error"] == pytest.approx(expected["dse"])
 
 
 @pytest.mark.parametrize(
