@@ -129,7 +129,8 @@ class Scaled:
         lambda _: lambda y, x: stats.norm.pdf(np.log(y), np.log(1 + x) - 0.2, 0.5),
         lambda _: Scaled(0.7).pdf,
         lambda _: Scaled(1.1).pdf,
-        lambda _: Scaled(1.03),
+        lambda _: Scaled(1.01),
+        lambda _: Scaled(0.7),
         adapted(None, density=lambda _, X, t: Scaled(1.3).pdf(t, X.to_numpy())),
     ],
 )
@@ -137,6 +138,12 @@ def test_a_density_that_does_not_integrate_to_one_is_refused(model):
     data = recorded_sample(LAWS["Weibull"], "exact", censored=False, seed=0)
     with pytest.raises(ValueError, match="Jacobian"):
         cdc.cross_validate(data, {"wrong": model}, folds=2)
+
+
+@pytest.mark.parametrize("name", cdc.estimator_names())
+def test_no_registered_method_is_refused_for_its_density(name):
+    data = recorded_sample(LAWS["heavy tail"], "exact", censored=False, seed=0).take(np.arange(80))
+    assert np.isfinite(cdc.score(cdc.estimator(name).fit(data), data)["log_score"].sum())
 
 
 def test_a_little_excess_mass_earns_nothing():

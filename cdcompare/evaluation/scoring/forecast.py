@@ -17,8 +17,12 @@ from cdcompare.numerics.arrays import Floats, Ints
 _CELL_ENDS = (0.5, 1.5 * ROUND_OFF, 1 - 1.5 * ROUND_OFF)
 # The log likelihood by which rounding up or down must beat rounding to the nearest.
 _CLEAR_GAIN = 2
+# Among fewer rows, the few that lie on a kink or an end of the law could decide.
+_FEWEST_ROWS_FOR_DENSITY = 8
 _ROWS_FOR_ROUNDING, _ROWS_FOR_HEAPS, _ROWS_FOR_DENSITY = 10_000, 200, 32
-_DENSITY_TOLERANCE = 0.01
+# log(pdf / slope of the cdf): its three quartiles, and its median size. A tabulated law
+# strays both ways, and only an excess can win.
+_MOST_GAPS = (0.002, 0.02, 0.2, 0.3)
 
 
 class Forecast(Completed):
@@ -125,7 +129,7 @@ class Forecast(Completed):
         order = data.value_order()
         exact = order[(outcome.left == outcome.right)[order]]
         rows = exact[:: max(exact.size // _ROWS_FOR_DENSITY, 1)]
-        if not rows.size:
+        if rows.size < _FEWEST_ROWS_FOR_DENSITY:
             return
         y, x = data.y[rows, None], data.design[rows]
         # Of two widths, one is spared both the bends of a narrow law and round-off.
@@ -133,10 +137,12 @@ class Forecast(Completed):
         low, high = y - widths, y + widths
         before, after = np.split(self._sf(np.hstack([low, high]), x), 2, axis=1)
         slope, density = (before - after) / np.maximum(high - low, 1e-300), self._pdf(y, x)
-        error = np.abs(density - slope).min(axis=1)
-        wrong = error > _DENSITY_TOLERANCE * slope[:, 0] + 1e-6 * self.reference.pdf(y[:, 0])
-        if wrong.mean() > 1 / 4:
-            ratio = np.median(density[wrong, 0] / np.maximum(slope[wrong, 0], 1e-300))
+        noise = 1e-3 * self.reference.pdf(y)
+        gaps = np.nan_to_num(np.log(np.maximum(density + noise, 1e-300) / (np.abs(slope) + noise)))
+        gaps = np.take_along_axis(gaps, np.abs(gaps).argmin(axis=1, keepdims=True), axis=1)
+        found = *np.quantile(gaps, [0.25, 0.5, 0.75], method="lower"), np.median(np.abs(gaps))
+        if np.greater(found, _MOST_GAPS).any():
+            ratio = np.exp(np.median(gaps))
             raise ValueError(
                 f"Its pdf is about {ratio:.3g} times the slope of its cdf, so it does not "
                 "integrate to 1. If it models a transform of y, multiply the pdf by the Jacobian."

@@ -1,6 +1,7 @@
 """The integrated Brier score and the held-out contrast, from one pass over a grid of times."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from cdcompare.numerics.arrays import Floats, Ints
 
 _CELLS = 64
 _LEAST_UNCENSORED = 0.05
+_MOST_IN_A_CELL = 0.9
 # Past this many (row, cell) pairs, each row visits a regular subset of the cells.
 _MOST_VISITS = 1_000_000
 _FEWEST_CELLS_VISITED = 2
@@ -71,11 +73,14 @@ class QuadraticGrid:
         self.observed, self.phase = observed, phase
         self.edges = _edges(observed, limit)
 
-    @property
+    @cached_property
     def usable(self) -> bool:
-        """False if the rows' intervals overlap so much that no time shows the state of all."""
-        bracketed = self.observed.followed.outcome.bracketed.any()
-        return self.edges.size > (2 if bracketed else 1)
+        """False if the rows' intervals overlap so much that the cells cannot tell them apart."""
+        followed = self.observed.followed
+        if followed.rounding or not followed.outcome.bracketed.any():
+            return self.edges.size > 1
+        events = np.bincount(np.searchsorted(self.edges, followed.y[followed.event]))
+        return self.edges.size > 2 and bool(events.max() < _MOST_IN_A_CELL * events.sum())
 
     def place(self, rows: Ints) -> RowsOnGrid:
         followed, edges, widths = self.observed.followed, self.edges, np.diff(self.edges)
