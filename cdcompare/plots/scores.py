@@ -24,6 +24,7 @@ def ranking(table: Any, ax: Axes | None) -> Axes:
     for place, (label, row) in enumerate(table.iterrows()):
         ax.errorbar(row["elpd_diff"], place, xerr=2 * row["dse"], fmt="o", c=model_colour(label))
     name_ticks(ax.yaxis, table.index)
+    ax.locator_params(axis="x", nbins=6)
     ax.set_ylim(len(table) - 0.5, -0.5)
     name_axes(ax, "held-out log score less the best, ± 2 standard errors")
     return ax

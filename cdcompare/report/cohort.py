@@ -58,7 +58,7 @@ def sample_facts(data: Sample) -> list[tuple[str, str, str]]:
         curve = kaplan_meier(data)
         left, before = curve(data.horizon), percent(curve.before(data.horizon))
         by = "by Turnbull" if outcome.bracketed.any() else "by Kaplan–Meier"
-        beyond = percent(left), by + ("" if left else f"; {before} just before it")
+        beyond = percent(left), by + ("" if left or before == "0%" else f"; {before} just before it")
     return [
         ("rows used", f"{data.n:,}", ", ".join(rows)),
         ("events", f"{events:,}", ", ".join(kinds)),
@@ -85,7 +85,7 @@ def who_table(analysis: Analysis) -> Table:
     """Each covariate, in all the rows and in each of a few groups."""
     data = analysis.data
     by, groups = band_members(data, analysis.request.groups)
-    parted = len(groups) <= _MOST_COLUMNS and len(data.covariates) > 1
+    parted = len(groups) <= _MOST_COLUMNS
     columns = {"all": np.ones(data.n, dtype=bool)} | (groups if parted else {})
     gaps, outliers = np.isnan(data.design).sum(axis=0), data.outlying.sum(axis=0)
     flagged = {name: n for name, n in (("missing", gaps), ("outliers", outliers)) if n.any()}
@@ -113,7 +113,10 @@ def observed_table(analysis: Analysis, method: str) -> Table:
     y = np.union1d(analysis.checks["y"], times)
     rows = []
     for name, members in band_members(data, analysis.request.groups)[1].items():
-        curves = Band(data, members, y).observed[:, bool(data.causes) * 1, y.searchsorted(times)]
+        band = Band(data, members, y)
+        if band.origin > y[0]:
+            name += f", given {number(band.origin)} is reached"
+        curves = band.observed[:, bool(data.causes) * 1, y.searchsorted(times)]
         rows.append([name, *map(chance, curves.T)])
     what = chance_name(data, analysis.timed)
     caption = f"As observed, by {method}, and not adjusted for other covariates."

@@ -49,9 +49,10 @@ def sentences(analysis: Analysis) -> list[str]:
         rows = rows[:-2] or rows[-2:]
         if known := [row for row in rows if UNKNOWN not in row]:
             what, before, after, difference = known[-1]
+            before, after = (cell.partition(" (")[0] for cell in (before, after))
             found.append(
-                f"{what[0].upper()}{what[1:]}: {after.partition(' (')[0]} with {second} and "
-                f"{before.partition(' (')[0]} with {first}, a difference of {difference}."
+                f"With {second} against {first}, {what}: {after} against {before}, a difference "
+                f"of {difference}."
             )
     return found
 

@@ -66,11 +66,12 @@ def _sections(analysis: Analysis) -> Iterator[tuple[str, list[Block]]]:
         yield "What happened", [answer_figures.groups(analysis), observed]
     elif label is not None:
         densities = estimate_figures.densities(curves, label)
-        yield "What happened", [densities, *typical.tables(analysis, label)]
+        yield "The estimate", [densities, *typical.tables(analysis, label)]
     yield f"The effect of {analysis.request.groups}", list(_contrasts(analysis))
     yield "What matters", list(_what_matters(analysis))
     if label is not None:
-        effects = [answer_figures.effects(analysis, label)] if data.covariates else []
+        others = len(data.covariates) - bool(analysis.contrasts)
+        effects = [answer_figures.effects(analysis, label)] if others else []
         yield (
             "Predictions",
             [*effects, *(typical.tables(analysis, label) if analysis.timed else [])],

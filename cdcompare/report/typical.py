@@ -4,9 +4,11 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
+from scipy.special import ndtr
 
 from cdcompare.data.schema import covariate_position
 from cdcompare.evaluation.comparison import compare
+from cdcompare.evaluation.grids import covariate_grid
 from cdcompare.plots import grid
 from cdcompare.plots.style import number
 from cdcompare.report.analysis import Analysis
@@ -18,7 +20,13 @@ _SHARES = {"10%": 0.1, "25%": 0.25, "median": 0.5, "75%": 0.75, "90%": 0.9}
 
 def curves(analysis: Analysis) -> xr.Dataset:
     """Every model, on the grid of y, at as many values as fit side by side."""
-    return compare(analysis.data, analysis.fits, _values(analysis, _FEW_VALUES), **analysis.bands)
+    data, x, y = analysis.data, _values(analysis, _FEW_VALUES), analysis.estimates["y"].values
+    if analysis.featured is not None:
+        # A law may be narrower than a step of the grid, so its own quantiles are added.
+        rows = data.decode(covariate_grid(data, x)[:, None])
+        own = analysis.fits[analysis.featured].quantile(ndtr(np.linspace(-3.5, 3.5, 15)), rows)
+        y = np.union1d(y, own[(own > y[0]) & (own < y[-1])])
+    return compare(data, analysis.fits, x, y, **analysis.bands)
 
 
 def held(result: xr.Dataset) -> str:

@@ -59,7 +59,7 @@ def chance_name(data: Sample, timed: bool) -> str:
     """What the chances of a report are, to be followed by a value of the response."""
     if data.causes:
         return f"{cause_name(data.causes[0])} by"
-    return "event-free at" if timed else "above"
+    return "event-free at" if timed else f"{data.y_name} above"
 
 
 def cause_name(code: object) -> str:

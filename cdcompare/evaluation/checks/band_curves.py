@@ -99,7 +99,8 @@ def evenly_spaced(order: Ints, most: int) -> Ints:
 
 
 def _with_band(share: Floats, error: Floats) -> Floats:
-    """A chance and its 95% band, which is symmetric in log(−log(chance))."""
+    """A chance and its 95% band, symmetric in log(−log(chance)). At 0 or 1 it has none."""
+    error = np.where((share > 1e-12) & (share < 1 - 1e-12), error, np.nan)
     inside = np.clip(share, 1e-12, 1 - 1e-12)
     spread = np.minimum(ndtri(0.975) * error / -(inside * np.log(inside)), 50)
     return np.array([share, inside ** np.exp(spread), inside ** np.exp(-spread)])

@@ -30,7 +30,7 @@ def lifelines_curve(
     position -= ~ends if ends_last else 0
     timeline, back = np.unique(asked, return_inverse=True)
     with _quietly():
-        fitted = KaplanMeierFitter().fit(position, ends, timeline, entry, weights=weights)
+        fitted = KaplanMeierFitter().fit(position, ends, timeline, entry, weights=_exact(weights))
     return np.asarray(fitted.survival_function_.to_numpy()[back, 0])
 
 
@@ -44,7 +44,7 @@ def lifelines_incidence(outcome: Outcome, cause: int, at: Floats) -> Floats:
     position -= outcome.event * (1 + outcome.cause) / (1 + outcome.cause.max())
     with _quietly():
         fitted = AalenJohansenFitter(calculate_variance=False).fit(
-            position, outcome.cause + 1, cause + 1, entry=entry, weights=outcome.weights
+            position, outcome.cause + 1, cause + 1, entry=entry, weights=_exact(outcome.weights)
         )
     curve = fitted.cumulative_density_.iloc[:, 0].ffill()
     return np.append(0, curve)[np.searchsorted(curve.index, asked, "right")]
@@ -82,6 +82,11 @@ def _ranks(
     times, rank = np.unique(exit_time, return_inverse=True)
     entry = None if start is None else 4.0 * np.searchsorted(times, start, "right") + 1
     return 4.0 * (rank + 1), entry, 4.0 * np.searchsorted(times, at, "right") + 2
+
+
+def _exact(weights: Floats | None) -> Floats | None:
+    """Weights whose sums have no round-off, which would keep lifelines' curve from reaching 0."""
+    return None if weights is None else np.ceil(weights * 2.0**35) / 2.0**35
 
 
 @contextmanager

@@ -18,8 +18,8 @@ from cdcompare.evaluation.checks.lifelines_curves import (
 from cdcompare.numerics.arrays import Floats
 
 TOLERANCE = 1e-12
-# Weights are summed in another order, and both Turnbull estimates are iterative.
-_WEIGHTED_TOLERANCE, _TURNBULL_TOLERANCE = 1e-8, 1e-3
+# lifelines gets rounded weights, and both Turnbull estimates are iterative.
+_WEIGHTED_TOLERANCE, _TURNBULL_TOLERANCE = 1e-6, 1e-3
 # Past these, lifelines takes seconds and its own rounding error nears the tolerance.
 _IDENTITY_ROWS, _TURNBULL_ROWS = 50_000, 100
 

@@ -111,6 +111,11 @@ def test_the_incidences_are_lifelines(more):
     assert_allclose(total.dropna("y"), 1)
 
 
+def test_weighted_curves_that_reach_zero_are_lifelines():
+    for rng in map(np.random.default_rng, range(10)):
+        assert cdc.validate(cdc.Sample(y=rng.random(50), weights=rng.lognormal(size=50)))["passed"]
+
+
 def test_the_band_of_an_incidence_has_lifelines_variance():
     rng = np.random.default_rng(0)
     y, code = np.sort(rng.random(60)), rng.integers(3, size=60)
