@@ -13,14 +13,7 @@ from cdcompare.cli.table_options import Source, reads_table
 from cdcompare.cli.terminal import progress
 
 Folds = Annotated[
-    int | None,
-    Option(
-        min=0,
-        metavar="N",
-        help="Folds of cross-validation; 0 skips the ranking. [default: 10, or 5 with several "
-        "covariates or over 5,000 rows]",
-        show_default=False,
-    ),
+    int, Option(min=0, metavar="N", help="Folds of cross-validation; 0 skips the ranking.")
 ]
 At = Annotated[
     list[float] | None,
@@ -60,7 +53,7 @@ def compare(
     contrast: Contrast = None,
     between: Between = None,
     model: Model = None,
-    folds: Folds = None,
+    folds: Folds = 5,
     replicates: Replicates = 0,
     seed: Seed = 0,
     out: Out = Path("results"),

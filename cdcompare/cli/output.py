@@ -6,8 +6,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 _PREFIX = ".cdcompare-"
 
 
@@ -25,6 +23,8 @@ def output_folder(
     If it leaves out one that is `optional`, an earlier run's is removed. Other files in `folder`
     are never touched, and neither are `inputs`.
     """
+    from filelock import FileLock
+
     if folder.exists() and not folder.is_dir():
         raise ValueError(f"{folder} is a file. Name a folder with --out.")
     _clear_killed_runs(folder)
@@ -50,12 +50,15 @@ def output_folder(
 
 def _clear_killed_runs(folder: Path) -> None:
     """Remove each scratch folder whose run is gone, as its lock shows."""
+    from filelock import FileLock
+
     for scratch in folder.glob(f"{_PREFIX}{'?' * 8}"):
         if scratch.is_symlink() or not scratch.is_dir():
             continue
         if not {path.name for path in scratch.iterdir()} <= {"lock", "new", "old"}:
             continue
-        with suppress(Timeout, OSError):
+        # A lock that is held raises TimeoutError, which is an OSError.
+        with suppress(OSError):
             with FileLock(scratch / "lock", blocking=False):
                 if any(scratch.glob("old/*")):
                     # It was killed among its moves, when all its files were whole.

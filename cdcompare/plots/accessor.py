@@ -149,6 +149,8 @@ class Plots:
         from cdcompare.evaluation.ranking import rank
         from cdcompare.plots.scores import ranking
 
+        if self._result.attrs.get("kind") in ("benchmark", "benchmark_summary"):
+            return self.critical_difference(ax=ax)
         return ranking(rank(self._having("log_score", "the result of cross_validate")), ax)
 
     def calibration(
@@ -165,6 +167,21 @@ class Plots:
         if "pit_ecdf" not in checks:
             checks = calibration_of(self._having("pit", "the result of cross_validate"))
         return calibration(checks, band, models, kind, ax)
+
+    def risk_calibration(
+        self, time: float | None = None, *, models: Names = None, ax: Axes | None = None
+    ) -> Axes:
+        """Observed against predicted risk by one of the times that were scored."""
+        from cdcompare.plots.risk_calibration import risk_calibration
+
+        scores = self._having("observed_risk", "the result of score or cross_validate with at=")
+        return risk_calibration(scores, time, models, ax)
+
+    def critical_difference(self, *, ax: Axes | None = None) -> Axes:
+        """Each model's mean rank in a benchmark, with bars that join those not clearly apart."""
+        from cdcompare.plots.benchmark import critical_difference
+
+        return critical_difference(self._result, ax)
 
     def convergence(self, scenario: str | None = None, *, ax: Axes | None = None) -> Axes:
         """Each model's mean error against n in one scenario of a study, with its fitted rate."""

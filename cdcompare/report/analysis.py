@@ -26,7 +26,6 @@ from cdcompare.report.request import Contrasts, Request
 
 LEVEL = 0.95
 # The budget is in rows and not in seconds, so that every machine gives the same result.
-TEN_FOLD_ROWS = 5000
 RANKED_ROWS = 10_000
 # With several covariates, each prediction of a kernel method passes over all the rows.
 KERNEL_ROWS = 10_000
@@ -106,7 +105,7 @@ def analyse(
     at: Sequence[float] | None = None,
     contrast: str | None = None,
     between: Sequence[Any] | None = None,
-    folds: int | None = None,
+    folds: int = 5,
     replicates: int = 0,
     seed: int = 0,
     step: Step = lambda _: None,
@@ -138,8 +137,7 @@ def analyse(
         notes.append(f"Importance is left out past {SHUFFLED_COVARIATES} covariates.")
     elif ranking is not None and len(data.covariates) > 1:
         step("Weighing the covariates")
-        count = read_settings(ranking.scores)["folds"]
-        worth = importance(scored, {label: refitted[label]}, count, seed)
+        worth = importance(scored, {label: refitted[label]}, folds, seed)
     return replace(analysis, contrasts=contrasts, importance=worth)
 
 
@@ -186,13 +184,12 @@ def _scored_rows(data: Sample, seed: int, notes: list[str]) -> Sample:
 def _rank(
     data: Sample,
     models: dict[str, Any],
-    folds: int | None,
+    folds: int,
     seed: int,
     step: Step,
     notes: list[str],
 ) -> Ranking | None:
     """Cross-validate. Adds to `notes`."""
-    folds = folds or (10 if data.n <= TEN_FOLD_ROWS and len(data.covariates) <= 1 else 5)
 
     def announce(done: int, _: int) -> None:
         if done % len(models) == 0:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import xarray as xr
 from matplotlib import style
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from cdcompare.plots.style import legend
 
@@ -23,6 +24,8 @@ _LOOK = {
     "figure.constrained_layout.hspace": 0.05,
     "axes.edgecolor": "#777777",
     "axes.formatter.useoffset": False,
+    # A fixed height spares each title a search for room above the ticks.
+    "axes.titley": 1.0,
     # Text stays text, so that the browser finds a font for any script.
     "svg.fonttype": "none",
     "svg.hashsalt": "cdcompare",
@@ -78,6 +81,9 @@ def largest_bands(result: xr.Dataset, most: int) -> tuple[list[str], str]:
 
 def picture(name: str, figure: Figure, caption: str) -> Picture:
     _wrap_labels(figure)
+    # Laid out here, since saving would draw the whole figure once more for it.
+    ConstrainedLayoutEngine().execute(figure)
+    figure.set_layout_engine(None)
     drawing = io.BytesIO()
     figure.savefig(drawing, format="svg", dpi=150, metadata=dict.fromkeys(["Date", "Creator"]))
     encoded = base64.b64encode(drawing.getvalue()).decode()

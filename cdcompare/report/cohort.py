@@ -58,7 +58,10 @@ def sample_facts(data: Sample) -> list[tuple[str, str, str]]:
         curve = kaplan_meier(data)
         left, before = curve(data.horizon), percent(curve.before(data.horizon))
         by = "by Turnbull" if outcome.bracketed.any() else "by Kaplan–Meier"
-        beyond = percent(left), by + ("" if left or before == "0%" else f"; {before} just before it")
+        beyond = (
+            percent(left),
+            by + ("" if left or before == "0%" else f"; {before} just before it"),
+        )
     return [
         ("rows used", f"{data.n:,}", ", ".join(rows)),
         ("events", f"{events:,}", ", ".join(kinds)),
