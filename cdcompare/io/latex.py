@@ -60,9 +60,15 @@ class _Layout:
     def pages(self, columns: list[int]) -> list[list[int]]:
         """The rows of each part of a table that is too long."""
         heights = [max(_lines(row[j], self.widths[j]) for j in columns) for row in self.rows]
-        for group, (first, *_) in groupby(range(len(heights)), self.groups.__getitem__):
-            heights[first] += bool(group) * (_lines(group, self._heading_width(columns)) + 0.5)
-        return _split(heights, _PAGE_LINES)
+        pieces = []
+        for group, members in groupby(range(len(heights)), self.groups.__getitem__):
+            rows = list(members)
+            heights[rows[0]] += bool(group) * (_lines(group, self._heading_width(columns)) + 0.5)
+            runs = _split([heights[i] for i in rows], _PAGE_LINES)
+            pieces += [[rows[k] for k in run] for run in runs]
+        # A group is cut only if it is longer than a page.
+        runs = _split([sum(heights[i] for i in piece) for piece in pieces], _PAGE_LINES)
+        return [[i for k in run for i in pieces[k]] for run in runs]
 
     def body(self, rows: list[int], columns: list[int]) -> list[list[str]]:
         """The header and these rows, in LaTeX."""

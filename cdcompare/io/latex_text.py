@@ -57,7 +57,13 @@ def _letter(letter: str) -> str:
         return f"\\{script}{{{latex_text(plain)}}}"
     if len(plain) == 2 and plain[0].isascii() and plain[1] in _ACCENTS:
         return f"\\{_ACCENTS[plain[1]]}{{{plain[0]}}}"
-    return _letter(plain) if len(plain) == 1 else f"{{{_code(letter)}}}"
+    # An accent that the fonts lack is left off.
+    bare = "".join(part for part in plain if not unicodedata.combining(part))
+    return (
+        _letter(bare)
+        if len(bare) == 1 and (bare == plain or bare.isascii())
+        else f"{{{_code(letter)}}}"
+    )
 
 
 def _code(letter: str) -> str:

@@ -23,7 +23,7 @@ from cdcompare.numerics.arrays import Floats, Ints
 from cdcompare.plumbing.limits import refuse_above
 from cdcompare.protocol import Estimator, UnsupportedSampleError
 from cdcompare.simulation.design import MAX_FITS, whole_number
-from cdcompare.simulation.experiment import Experiment, Source
+from cdcompare.simulation.experiment import SAME_TO, Experiment, Source
 from cdcompare.simulation.store import Record
 from cdcompare.simulation.totals import Measurement, Row, Series, Totals
 
@@ -101,8 +101,8 @@ class _HeldOut(Source):
     seed: int
 
     @property
-    def measures(self) -> tuple[str, ...]:
-        return _SCORES
+    def tolerances(self) -> dict[str, float]:
+        return dict.fromkeys(_SCORES, SAME_TO)
 
     def split(self, repeat: int) -> Folds:
         split = Folds.of(self.data, self.folds, np.random.default_rng(self.seed + repeat))

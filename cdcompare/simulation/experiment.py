@@ -21,7 +21,7 @@ from cdcompare.simulation.workers import Call, check_workers, in_order
 
 _CHECKPOINT_SECONDS = 1.0
 # Another machine's BLAS may differ in the last digits, and an optimiser magnifies that.
-_SAME_TO = 1e-6
+SAME_TO = 1e-6
 
 
 class Source(ABC):
@@ -29,8 +29,8 @@ class Source(ABC):
 
     @property
     @abstractmethod
-    def measures(self) -> tuple[str, ...]:
-        """The numbers that a refit must reproduce."""
+    def tolerances(self) -> dict[str, float]:
+        """The numbers that a refit must reproduce, each to within a share of its size."""
 
     @abstractmethod
     def measure(
@@ -130,8 +130,8 @@ class Experiment:
                     calls.append(self._call(series.source, series.n, replicate, [series.model]))
         with closing(in_order(calls, workers)) as refits:
             for (series, stored, replicate), refit in zip(checks, refits, strict=True):
-                measures = self.sources[series.source].measures
-                if change := _change(stored, replicate, refit[series], measures):
+                tolerances = self.sources[series.source].tolerances
+                if change := _change(stored, replicate, refit[series], tolerances):
                     raise store.changed_model(
                         series.model, f"Refitted on {series.source!r} at n = {series.n}, {change}."
                     )
@@ -154,15 +154,17 @@ def _measure(
     return {Series(label, n, model): each for model, each in measurements.items()}
 
 
-def _change(stored: Totals, replicate: int, refit: Measurement, measures: tuple[str, ...]) -> str:
+def _change(
+    stored: Totals, replicate: int, refit: Measurement, tolerances: dict[str, float]
+) -> str:
     """How a refit differs from what is stored, in words; empty if it does not."""
     before, now = stored.column("message")[replicate], str(refit.row.get("message", ""))
     # The rest of a message may hold an address or a time.
     if before.partition(":")[0] != now.partition(":")[0]:
         return f"it gives {now or 'no error'!r} where the store has {before or 'no error'!r}"
-    for name in measures:
+    for name, tolerance in tolerances.items():
         old, new = stored.column(name)[replicate], float(refit.row.get(name, np.nan))
-        if not np.isclose(new, old, rtol=_SAME_TO, atol=1e-20, equal_nan=True):
+        if not np.isclose(new, old, rtol=tolerance, atol=1e-20, equal_nan=True):
             return f"its {name} is {new:.8g} where the store has {old:.8g}"
     return ""
 

@@ -13,7 +13,7 @@ from cdcompare.data.sample import Sample
 from cdcompare.distribution import FittedDistribution
 from cdcompare.numerics.arrays import Ints
 from cdcompare.protocol import Estimator
-from cdcompare.simulation.experiment import Source
+from cdcompare.simulation.experiment import SAME_TO, Source
 from cdcompare.simulation.metrics import BAND_METRICS, METRICS, Estimate, pointwise_curves
 from cdcompare.simulation.sampling import has_ended
 from cdcompare.simulation.scenario import Scenario
@@ -23,6 +23,7 @@ from cdcompare.simulation.trial import Trial, common_horizon
 from cdcompare.simulation.truth import Truth
 
 _SIGNATURE_ROWS = 1000
+_QUADRATURE = 0.01
 
 OwnMetric = Callable[[FittedDistribution, Scenario], float]
 
@@ -76,8 +77,11 @@ class Simulation(Source):
     own_metrics: Mapping[str, OwnMetric]
 
     @property
-    def measures(self) -> tuple[str, ...]:
-        return self.settings.measures
+    def tolerances(self) -> dict[str, float]:
+        """If the density agrees, its integral may differ as one release's quadrature does."""
+        measures = self.settings.measures
+        integrated = ("survival_ise", "hazard_ise") if "ise" in measures else ()
+        return {name: _QUADRATURE if name in integrated else SAME_TO for name in measures}
 
     def measure(
         self, n: int, replicate: int, models: Mapping[str, Estimator]
