@@ -130,12 +130,12 @@ def _summary(scores: Any) -> Any:
 
 
 def _write(scores: Any, summary: Any, folder: Path) -> None:
-    from cdcompare.io.tidy import as_text
+    from cdcompare.io.tidy import write_rows
     from cdcompare.plots.risk_calibration import risk_calibration
     from cdcompare.report.canvas import house_style, panels
 
     cdcompare.save(scores, folder / FILES[0])
-    as_text(summary.to_dataframe().reset_index()).to_csv(folder / FILES[1], index=False)
+    write_rows(summary.to_dataframe().reset_index(), folder / FILES[1], overwrite=False)
     if "time" in scores.dims:
         with house_style():
             figure, axes = panels(scores.sizes["time"], columns=2, height=3.6)

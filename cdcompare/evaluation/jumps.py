@@ -42,7 +42,7 @@ class JumpingFit(FittedDistribution):
     def _point_masses(self, x: Floats) -> tuple[Floats, Floats]:
         if not (heaps := self._record.heaps).size:
             return super()._point_masses(x)
-        rows = np.vstack([[c.typical for c in self.schema.covariates], x])
+        rows = np.vstack([self._typical_row(), x])
         y = np.tile(heaps, (len(rows), 1))
         masses = self._cdf(y, rows) - self._just_before(y, rows)
         own = masses[0] > _LEAST_POINT_MASS

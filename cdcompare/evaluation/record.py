@@ -45,7 +45,7 @@ class Record:
         floor = y.min() if y.min() in heaps and sample.entry is None else sample.lower
         cap = y.max() if y.max() in heaps and sample.event[y == y.max()].all() else np.inf
         for fit in () if sample.outcome.bracketed.any() else fits:
-            heaps, own = np.union1d(heaps, heaps_of(fit)), grid_of(fit)
+            heaps, own = np.union1d(heaps, fit._heaped_values()), grid_of(fit)
             if own is not None and (
                 grid is None or (own.step > grid.step and not alike(own, grid))
             ):
@@ -109,14 +109,8 @@ class Record:
 
 
 def grid_of(fit: FittedDistribution) -> Grid | None:
-    """The grid on which a fit's cdf steps, if it answers for rounded values."""
-    grid = getattr(getattr(fit, "coarsening", fit), "grid", None)
-    return grid if isinstance(grid, Grid) else None
-
-
-def heaps_of(fit: FittedDistribution) -> Floats:
-    """The values at which a fit has a point mass."""
-    return fit._point_masses(np.array([[c.typical for c in fit.schema.covariates]]))[0]
+    """The grid on which a fit's cdf steps. A user's subclass may have another use for the name."""
+    return fit.grid if isinstance(fit.grid, Grid) else None
 
 
 def alike(first: Grid | None, second: Grid | None) -> bool:

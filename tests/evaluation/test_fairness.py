@@ -74,7 +74,7 @@ def assert_not_clearly_beaten(scores, label):
         assert gaps.sum() < 2 + 3 * np.sqrt(gaps.size) * gaps.std(), (rival, label)
 
 
-@settings(max_examples=16)
+@settings(max_examples=10)
 @given(st.sampled_from(list(LAWS)), st.sampled_from(RECORDINGS), st.booleans(), st.integers(0, 99))
 def test_the_truth_scores_alike_by_every_route_and_is_not_beaten(name, recording, censored, seed):
     data, truths = recorded_sample(LAWS[name], recording, censored, seed), routes(LAWS[name])

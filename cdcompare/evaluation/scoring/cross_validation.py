@@ -133,8 +133,9 @@ def fit_to_all_rows(
         # A method may have filled or dropped rows, so its new fit shows what the old should hold.
         if label not in kept and not _is_fit_to(fit, fits[label].data):
             warnings.warn(
-                f"The fit {label!r} was made from other data. It is about to be refitted to these, "
-                "so only its method is tested. To test the fit itself, use cdcompare.score.",
+                f"The fit {label!r} was made from other data, or loaded from a file. It is about "
+                "to be refitted, so only its method is tested. To test the fit itself, use "
+                "cdcompare.score.",
                 stacklevel=3,
             )
     return fits, estimators

@@ -234,11 +234,27 @@ def test_fold_labels_pair_by_index():
     assert_array_equal(cdc.cross_validate(data, Exponential(), sites[::-1])["fold"], sites)
 
 
-@pytest.mark.parametrize("kind", ["whole numbers", "zeros", "causes"])
-def test_a_stack_is_the_mixture_of_its_parts_for_the_recorded_value(kind):
+def small(kind):
     rng, x, time = draw(n=400)
     y = np.floor(time) if kind == "whole numbers" else time * (rng.random(400) < 0.6)
-    data = competing().take(np.arange(400)) if kind == "causes" else cdc.Sample(x=x, y=y)
+    return competing().take(np.arange(400)) if kind == "causes" else cdc.Sample(x=x, y=y)
+
+
+@pytest.mark.parametrize("kind", ["whole numbers", "zeros", "causes"])
+def test_a_loaded_fit_scores_as_the_original_does(kind, tmp_path):
+    data = small(kind)
+    fit = cdc.SplineHazard().fit(data.take(np.arange(300)))
+    cdc.save(fit, tmp_path / "model.nc")
+    fits = {"original": fit, "loaded": cdc.load(tmp_path / "model.nc")}
+    scores = cdc.score(fits, data.take(np.arange(300, 400)), at=1)
+    assert not scores["defended"].any()
+    for name in ("log_score", "brier", "risk"):
+        assert_allclose(scores[name].sel(model="loaded"), scores[name].sel(model="original"))
+
+
+@pytest.mark.parametrize("kind", ["whole numbers", "zeros", "causes"])
+def test_a_stack_is_the_mixture_of_its_parts_for_the_recorded_value(kind):
+    data = small(kind)
     stack = cdc.Stack(["spline_hazard", "projection"], {"spline_hazard": 3, "projection": 1})
     fit, at = stack.fit(data), np.array([0.0, 0.3, 1.0])
 

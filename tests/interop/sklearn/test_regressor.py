@@ -66,6 +66,6 @@ def test_far_values_gaps_and_new_categories_get_an_answer():
 
 
 def test_without_scikit_learn_the_message_names_the_extra():
-    script = "import sys; sys.modules['sklearn'] = None; import cdcompare; cdcompare.DistributionRegressor"
+    script = "import sys;sys.modules['sklearn']=None; from cdcompare import DistributionRegressor"
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert "cdcompare[sklearn]" in done.stderr
