@@ -38,6 +38,11 @@ class Method(ABC):
         return True
 
     @property
+    def _takes_cells(self) -> bool:
+        """Whether `_fit` takes coarsely rounded rows as intervals."""
+        return self.capabilities.intervals
+
+    @property
     @abstractmethod
     def _name(self) -> str:
         """What a message calls the method."""
@@ -97,6 +102,6 @@ class Method(ABC):
         return RoundedFit(sample, self, self._fit_continuous(coarsening.latent(sample)), coarsening)
 
     def _fit_continuous(self, sample: Sample) -> FittedDistribution:
-        if sample.rounding and not (self.capabilities.intervals and is_coarse(sample)):
+        if sample.rounding and not (self._takes_cells and is_coarse(sample)):
             sample = spread_in_cells(sample, self._chases_ties)
         return self._fit(sample)

@@ -1,20 +1,23 @@
 """Where in x observation starts later, or ends sooner, than it does overall.
 
-The rows are grouped by each covariate in turn. A group's follow-up is cut short if, were it
+The rows are grouped by each covariate, and more coarsely by pairs. A group's follow-up is cut short if, were it
 censored as the others are, many of its rows would have been seen past its last time. It starts
 late if, were it recruited as the others are, many of its rows would have entered before its first.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import combinations
+from math import prod
 
 import numpy as np
 
 from cdcompare.data.covariates import Covariate
 from cdcompare.data.outcome import Outcome
 from cdcompare.data.risk_sets import RiskTable
+from cdcompare.data.screening import marginal_strength
 from cdcompare.numerics.arrays import Floats, Ints
 
 _ROWS_IN_A_GROUP, _MOST_GROUPS = 20, 64
@@ -24,15 +27,33 @@ _CLEAR_ABSENCE = 7
 _LIKELY_ABSENCE = 3
 # A late start matters if the pooled hazard before it is more than this.
 _UNSEEN_HAZARD = 0.02
-_TESTED_ROWS = 20_000
+_TESTED_ROWS, _MOST_TESTED, _MOST_PAIRED, _PAIRED_GROUPS = 20_000, 50, 6, 4
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """Groups cut at the `edges` of one or two `columns`. Each column's gaps are one more interval."""
+
+    columns: tuple[int, ...]
+    edges: tuple[Floats, ...]
+
+    @property
+    def count(self) -> int:
+        return prod(edges.size + 2 for edges in self.edges)
+
+    def __call__(self, design: Floats) -> Ints:
+        group = np.zeros(len(design), dtype=np.intp)
+        for values, edges in zip(design[:, self.columns].T, self.edges, strict=True):
+            own = np.where(np.isnan(values), edges.size + 1, np.searchsorted(edges, values))
+            group = group * (edges.size + 2) + own
+        return group
 
 
 @dataclass(frozen=True)
 class Window:
-    """The first and last time observed in each group of a covariate. The last group is its gaps."""
+    """The first and the last time that are observed in each group."""
 
-    column: int
-    edges: Floats
+    grouping: Grouping
     first: Floats
     last: Floats
 
@@ -50,23 +71,43 @@ class FollowUp:
         rows: Ints | slice = slice(None)
         if len(outcome) > _TESTED_ROWS:
             rows = np.argsort(outcome.y)[:: len(outcome) // _TESTED_ROWS]
-        pooled = _Pooled(outcome.take(rows), len(covariates))
-        tested = (pooled.window(j, c, design[rows, j]) for j, c in enumerate(covariates))
-        windows = [window for window in tested if window is not None]
-        if not isinstance(rows, slice):
-            windows = [_widened(window, outcome, design) for window in windows]
+        pooled, tested = _Pooled(outcome.take(rows), len(covariates)), design[rows]
+        windows = []
+        for grouping in _groupings(covariates, tested, pooled.censoring_residuals):
+            ordered = len(grouping.columns) == 1 and not covariates[grouping.columns[0]].levels
+            if window := pooled.window(grouping, tested, ordered):
+                windows.append(
+                    window if isinstance(rows, slice) else _widened(window, outcome, design)
+                )
         return cls(tuple(windows))
 
     def at(self, design: Floats) -> tuple[Floats, Floats]:
         """Columns of the first and the last time observed at each row; infinite if as overall."""
         first, last = np.full(len(design), -np.inf), np.full(len(design), np.inf)
         for window in self.windows:
-            group = _groups(window.edges, design[:, window.column])
+            group = window.grouping(design)
             first, last = (
                 np.maximum(first, window.first[group]),
                 np.minimum(last, window.last[group]),
             )
         return first[:, None], last[:, None]
+
+
+def _groupings(
+    covariates: Sequence[Covariate], design: Floats, residuals: Floats
+) -> Iterator[Grouping]:
+    """By the covariates that go most with censoring or entry, and by pairs of the first few."""
+    order = np.arange(len(covariates))
+    if len(covariates) > _MOST_PAIRED:
+        order = np.argsort(-marginal_strength(covariates, design, residuals), kind="stable")
+    groups = min(max(len(design) // _ROWS_IN_A_GROUP, 2), _MOST_GROUPS)
+    for j in order[:_MOST_TESTED].tolist():
+        yield Grouping((j,), (_edges(covariates[j], design[:, j], groups),))
+    paired = order[:_MOST_PAIRED].tolist() if len(covariates) > 1 else []
+    coarse = {j: _edges(covariates[j], design[:, j], _PAIRED_GROUPS) for j in paired}
+    for pair in combinations(coarse, 2):
+        if (grouping := Grouping(pair, tuple(coarse[j] for j in pair))).count <= len(design):
+            yield grouping
 
 
 class _Pooled:
@@ -86,16 +127,23 @@ class _Pooled:
             self._exposed = self._reached - self._hazard[self._passed(outcome.entry)]
             self._entries = np.sort(outcome.entry)
 
-    def window(self, column: int, covariate: Covariate, values: Floats) -> Window | None:
-        edges = _edges(covariate, values)
-        group, count = _groups(edges, values), edges.size + 2
-        first, last = _extremes(self._outcome, group, count)
-        clear = _CLEAR_ABSENCE + np.log(count * self._covariates)
-        ordered = covariate.levels is None
+    @property
+    def censoring_residuals(self) -> Floats:
+        """How much sooner than expected each row is censored, plus how late it enters."""
+        outcome = self._outcome
+        residuals: Floats = ~outcome.event - self._censoring_before
+        if outcome.entry is not None:
+            residuals += np.searchsorted(self._entries, outcome.entry) / len(outcome)
+        return residuals - residuals.mean()
+
+    def window(self, grouping: Grouping, design: Floats, ordered: bool) -> Window | None:
+        group = grouping(design)
+        first, last = _extremes(self._outcome, group, grouping.count)
+        clear = _CLEAR_ABSENCE + np.log(grouping.count * self._covariates ** len(grouping.columns))
         last = _limits(last, self._missed_after(last, group), clear, ordered)
         first = -_limits(-first, self._missed_before(first, group), clear, ordered)
         matters = np.isfinite(first).any() or np.isfinite(last).any()
-        return Window(column, edges, first, last) if matters else None
+        return Window(grouping, first, last) if matters else None
 
     def _missed_after(self, last: Floats, group: Ints) -> Floats:
         event, passed = self._outcome.event, self._passed(last)
@@ -133,22 +181,17 @@ def _limits(last: Floats, missed: Floats, clear: float, ordered: bool) -> Floats
     return limits
 
 
-def _edges(covariate: Covariate, values: Floats) -> Floats:
+def _edges(covariate: Covariate, values: Floats, groups: int) -> Floats:
     """Cuts between the categories, the distinct values if they are few, or groups of equal size."""
     if covariate.levels:
         return np.arange(len(covariate.levels) - 1) + 0.5
     ordered = np.sort(values[~np.isnan(values)])
     before = np.flatnonzero(ordered[1:] > ordered[:-1])
-    groups = min(max(ordered.size // _ROWS_IN_A_GROUP, 2), _MOST_GROUPS)
     if before.size >= groups:
         wanted = np.searchsorted(before, np.arange(1, groups) * ordered.size // groups - 1)
         before = before[np.unique(np.minimum(wanted, before.size - 1))]
     edges: Floats = (ordered[before] + ordered[before + 1]) / 2
     return edges
-
-
-def _groups(edges: Floats, values: Floats) -> Ints:
-    return np.where(np.isnan(values), edges.size + 1, np.searchsorted(edges, values))
 
 
 def _extremes(outcome: Outcome, group: Ints, count: int) -> tuple[Floats, Floats]:
@@ -160,7 +203,7 @@ def _extremes(outcome: Outcome, group: Ints, count: int) -> tuple[Floats, Floats
 
 def _widened(window: Window, outcome: Outcome, design: Floats) -> Window:
     """A window that was found on some of the rows, made to hold all of them."""
-    group = _groups(window.edges, design[:, window.column])
+    group = window.grouping(design)
     first, last = _extremes(outcome, group, window.last.size)
     ends = np.minimum(first, window.first), np.maximum(last, window.last)
-    return Window(window.column, window.edges, *ends)
+    return Window(window.grouping, *ends)

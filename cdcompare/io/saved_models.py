@@ -16,7 +16,7 @@ from cdcompare.composite.heaps import Heaps, Logistic
 from cdcompare.composite.point_masses import PointMassFit
 from cdcompare.composite.rounded import RoundedFit
 from cdcompare.data.covariates import Covariate
-from cdcompare.data.follow_up import FollowUp, Window
+from cdcompare.data.follow_up import FollowUp, Grouping, Window
 from cdcompare.data.recording import Grid
 from cdcompare.data.schema import Schema
 from cdcompare.distribution import FittedDistribution
@@ -55,7 +55,8 @@ _LAYOUT: dict[str, tuple[type, str]] = {
     "schema": (Schema, "covariates y_name lower bulk step n events causes y_unit"),
     "covariate": (Covariate, "name low high levels typical gaps of_interest unit missing_codes"),
     "follow-up": (FollowUp, "windows"),
-    "window": (Window, "column edges first last"),
+    "window": (Window, "grouping first last"),
+    "grouping": (Grouping, "columns edges"),
     "competing fit": (CompetingFit, f"{_FIT} cause_specific grid _heaps _times"),
     "point-mass fit": (PointMassFit, f"{_FIT} smooth heaps grid _round_off"),
     "heaps": (Heaps, "values in_turn effects regressions"),

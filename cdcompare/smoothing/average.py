@@ -87,8 +87,8 @@ class FrameAverage(TabulatedDistribution, Generic[P]):
         return np.union1d(even, term.scale.unseen if isinstance(term, Curve) else [])
 
     def _off_grid(self, x: Floats) -> Bools:
-        (covariate,) = self.schema.covariates
-        off: Bools = ~((x[:, 0] >= covariate.low) & (x[:, 0] <= covariate.high))
+        first, last = self._table[0][[0, -1]]
+        off: Bools = ~((x[:, 0] >= first) & (x[:, 0] <= last))
         return off
 
     def _curves(self, x: Floats) -> Curves:

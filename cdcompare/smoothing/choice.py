@@ -9,6 +9,7 @@ from cdcompare.numerics.scales import Asinh
 from cdcompare.smoothing.components import Components, Layout
 from cdcompare.smoothing.frame import Axis, Frame, Placement
 from cdcompare.smoothing.modes import best_guess
+from cdcompare.smoothing.reference import positions
 from cdcompare.smoothing.regression import Response
 from cdcompare.smoothing.rows import Rows
 from cdcompare.smoothing.structure import PILOT_ROWS, Pairs, Structure
@@ -78,6 +79,19 @@ class FrameChoice:
         fit = Components.of(layout, initial, response, pilot.design, pilot.events)
         frame = self._frame(f"{fit.count} modes", scale, None, fit)
         return [replace(frame, log_evidence=self._structure.log_evidence(scale, fit.posterior))]
+
+    def imputed_rows(self) -> Rows:
+        """The rows, with each bracketed one placed in its interval as the best location frame would."""
+        rows = self.rows
+        if not rows.bracketed.size:
+            return rows
+        frame, outcome = (
+            max(self.located, key=lambda frame: frame.log_evidence or 0.0),
+            rows.outcome,
+        )
+        y = frame.response(positions(frame, rows)[:, None], rows.design)[:, 0]
+        y = np.where(outcome.bracketed, np.clip(y, outcome.left, outcome.right), outcome.left)
+        return replace(rows, outcome=outcome.with_times(y, outcome.event))
 
     def _component_regressors(self) -> np.ndarray:
         effects = self.effects

@@ -90,7 +90,9 @@ class Effects:
             if isinstance(term, Curve) and term.kind != "index":
                 values = design[:, term.columns[0]]
                 seen[:, term.columns[0]] = nearest = term.scale.nearest_seen(values)
-                distance = np.fmax(distance, np.abs(values - nearest) / np.ptp(term.scale.knots))
+                along = np.abs(term.scale.position(values) - term.scale.position(nearest))
+                across = np.abs(values - nearest) / np.ptp(term.scale.knots)
+                distance = np.fmax(distance, np.maximum(along, across))
         return seen, distance
 
     def axis(self, points: int) -> Floats:

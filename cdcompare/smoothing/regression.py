@@ -21,7 +21,7 @@ from cdcompare.smoothing.rows import Rows
 LOGISTIC_SD = np.pi / np.sqrt(3)
 _TOLERANCE = 0.1
 # The log variances of the two intercepts, for a standardised response.
-_VAGUE_LOCATION, _VAGUE_SCALE = 4.0, 3.0
+_VAGUE_LOCATION, _VAGUE_SCALE, _MILD_SCALE = 4.0, 3.0, -1.0
 # In spreads of the response: where the unbounded side of a left-censored row is cut off.
 _FAR = 1e3
 
@@ -191,7 +191,8 @@ class Regression:
         prior = Prior()
         prior.add(1, base=_VAGUE_LOCATION)
         prior.add(self.effects.owner.size, self.effects.prior("location", self.events, noise))
-        prior.add(1, base=_VAGUE_SCALE)
+        # Wide intervals may say nothing of the scale, as when a response takes only two values.
+        prior.add(1, base=_MILD_SCALE if self.response.bracketed.size else _VAGUE_SCALE)
         return prior
 
 

@@ -41,13 +41,15 @@ class AdaptiveProjection(Method):
     published = PublishedProjection
     _name = "projection"
     capabilities = Capabilities(weights=True, gaps=True)
+    _takes_cells = True
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "interactions", checked_pairs(self.interactions))
 
     def _fit(self, sample: Sample) -> ProjectionFit:
         choice = FrameChoice(Rows.of(sample), self.interactions)
-        rows, pilot = choice.rows, choice.rows.thinned(_PILOT_ROWS)
+        rows = choice.imputed_rows()
+        pilot = rows.thinned(_PILOT_ROWS)
         thinned = len(pilot) < len(rows)
         censoring = censoring_model(sample.take(pilot.index) if thinned else sample)
         scored = search_frames(Problem.of(pilot, choice.effects, censoring.survival), choice)
