@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,7 +12,7 @@ import numpy as np
 from cdcompare.numerics.arrays import Bools, Floats, Ints
 from cdcompare.numerics.laplace import Hyperparameter
 from cdcompare.smoothing.priors import Role, Sizes
-from cdcompare.smoothing.terms import Curve, Term
+from cdcompare.smoothing.terms import MAIN_KINDS, Curve, Term
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,18 @@ class Effects:
         """The constant and the leading functions, as rows of `regressors`."""
         return np.flatnonzero(np.append(True, self.leads))
 
+    @cached_property
+    def kinds(self) -> dict[str, int]:
+        """Among how many each kind of term was chosen, which counts against it."""
+        kinds = Counter(term.kind for term in self.terms)
+        passed_over = self.covariates - sum(kinds[kind] for kind in MAIN_KINDS)
+        return {
+            **kinds,
+            "number": kinds["number"] + passed_over,
+            "interaction": self.covariates,
+            "gap": self.covariates,
+        }
+
     def plus(self, terms: Iterable[Term], leading: bool) -> Effects:
         """These terms and then some more."""
         more = tuple(terms)
@@ -54,7 +67,7 @@ class Effects:
         self, role: Role, events: float, noise: float = 1.0, used: Bools | slice = slice(None)
     ) -> dict[Hyperparameter, Floats]:
         """How each hyperparameter enters the log variance of the functions `used` in this role."""
-        sizes, loadings = Sizes(role, events, self.covariates, noise), {}
+        sizes, loadings = Sizes(role, events, self.kinds, noise), {}
         first = 0
         for term in self.terms:
             for hyperparameter, own in term.prior(sizes).items():

@@ -8,7 +8,7 @@ in on slight evidence, and one of −5 needs a clear signal.
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -32,7 +32,7 @@ READINESS: dict[Role, tuple[float, float]] = {
 }
 # A size may be e⁶ times larger or smaller than its readiness suggests.
 SIZE_SPREAD = 3.0
-# Among p covariates, terms of a kind share a size, and each departs from it by its own amount.
+# The p terms of a kind share a size, and each departs from it by its own amount.
 SHARED_SPREAD, OWN_SPREAD = 2.5, 1.0
 # Those departures have heavy tails, since a few effects often dwarf the rest.
 OWN_FREEDOM = 2.0
@@ -52,11 +52,11 @@ def size(name: Hashable, readiness: float, events: float, initial: float) -> Hyp
 
 @dataclass(frozen=True)
 class Sizes:
-    """The hyperparameters of the terms in one role, among so many `covariates`."""
+    """The hyperparameters of the terms in one role, given how many `terms` there are of each kind."""
 
     role: Role
     events: float
-    covariates: int
+    terms: Mapping[str, int]
     noise: float = 1.0
 
     @property
@@ -69,9 +69,9 @@ class Sizes:
         readiness = READINESS[self.role][curved] + 2 * min(np.log(self.noise / SMALL_NOISE), 0)
         name, initial = (self.role, kind, curved), _FIRST_CURVE if curved else _FIRST_LINE
         initial += self.role == "varying"
-        if self.covariates == 1 or kind == "index":
+        if (count := self.terms[kind]) == 1:
             return [size((*name, term), readiness, self.events, initial)]
-        readiness -= MULTIPLICITY * np.log(self.covariates)
-        shared = size(name, readiness, self.events, initial - np.log(self.covariates) / 2)
+        readiness -= MULTIPLICITY * np.log(count)
+        shared = size(name, readiness, self.events, initial - np.log(count) / 2)
         own = Hyperparameter((*name, term), 0.0, OWN_SPREAD, 0.0, OWN_FREEDOM)
         return [shared._replace(spread=SHARED_SPREAD), own]

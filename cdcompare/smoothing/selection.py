@@ -12,7 +12,7 @@ from cdcompare.data.screening import marginal_strength, standardised
 from cdcompare.numerics.arrays import Bools, Floats
 from cdcompare.smoothing.effects import Effects
 from cdcompare.smoothing.regression import Scores
-from cdcompare.smoothing.terms import Gap, Interaction, Term, main_term
+from cdcompare.smoothing.terms import MAIN_KINDS, Gap, Interaction, Term, main_term
 
 # A dense model costs the square of its functions, so each kind has a budget.
 MOST_LINES, MOST_CURVED, MOST_LEADING, MOST_PAIRS = 300, 40, 20, 12
@@ -121,7 +121,7 @@ def _pairable(effects: Effects, contributions: Floats) -> list[int]:
     narrow = [
         j
         for j, term in enumerate(effects.terms)
-        if term.kind in ("main", "unshrunk") and np.sum(term.roughness == 0) <= _WIDEST_PAIRED
+        if term.kind in MAIN_KINDS and np.sum(term.roughness == 0) <= _WIDEST_PAIRED
     ]
     return sorted(narrow, key=lambda j: -strength[j])[:_MOST_PAIRED]
 

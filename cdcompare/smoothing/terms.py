@@ -17,6 +17,7 @@ from cdcompare.smoothing.priors import Sizes
 
 # Past the data, a curve goes on at its mean slope over this share of the axis.
 _TREND_SHARE = 0.2
+MAIN_KINDS = ("number", "category", "unshrunk")
 _MAIN_ROLES = ("location", "hazard", "mixing")
 
 
@@ -47,11 +48,10 @@ class Term(ABC):
     def prior(self, sizes: Sizes) -> dict[Hyperparameter, Floats]:
         """How each hyperparameter enters the log variance of each coefficient."""
         loadings = {sizes.fade: -np.maximum(self.roughness - 1.0, 0)}
-        kind = "main" if self.kind == "unshrunk" else self.kind
         free = self.kind == "unshrunk" and sizes.role in _MAIN_ROLES
         for curved in (True,) if free else (False, True):
             own = 1.0 * ((self.roughness > 0) == curved)
-            loadings |= dict.fromkeys(sizes.of(kind, self.columns, curved), own)
+            loadings |= dict.fromkeys(sizes.of(self.kind, self.columns, curved), own)
         return loadings
 
 
@@ -163,7 +163,12 @@ class Interaction(Term):
 
 def main_term(column: int, covariate: Covariate, values: Floats, curves: int) -> Term:
     """The term of one covariate, with up to `curves` curves if it is numeric."""
-    kind = "unshrunk" if covariate.of_interest else "main"
+    kind = (
+        "category"
+        if covariate.levels or not np.any((values > covariate.low) & (values < covariate.high))
+        else "number"
+    )
+    kind = "unshrunk" if covariate.of_interest else kind
     if covariate.levels:
         return Factor.of(column, kind, covariate, values)
     return Curve.of(column, kind, covariate, values, curves)

@@ -158,12 +158,10 @@ class LogHazard:
             priors.FADE_IN_X: -np.maximum(rough - 1.0, 0),
             priors.VARYING_CURVES: 1.0 * (rough > 0),
         }
-        sizes = Sizes("varying", self.events, effects.covariates)
+        sizes = Sizes("varying", self.events, {"any": effects.covariates})
         for j in np.unique(effects.owner[used]):
             own, term = (effects.owner[used] == j)[:, None] + 0.0 * order, effects.terms[j]
-            for size in sizes.of(
-                "gap" if term.kind == "gap" else "main", term.columns, curved=False
-            ):
+            for size in sizes.of("any", (term.kind, term.columns), curved=False):
                 loadings[size] = loadings.get(size, 0.0) + own
         self.prior.add(order.size, loadings)
         survival = np.exp(-np.minimum(np.cumsum(np.exp(np.minimum(baseline, 8))) / GRID.size, 500))
