@@ -135,7 +135,7 @@ def test_clusters_and_covariates_have_their_correlation():
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_the_truth_has_no_error(kind):
+def test_the_truth_has_no_error_and_its_log_score_is_not_beaten(kind):
     truth = scenario(kind)
 
     class Oracle:
@@ -147,11 +147,23 @@ def test_the_truth_has_no_error(kind):
             # Causes are fitted one at a time, and death is the rarer.
             return LAW if sample.event.mean() > 0.35 else truth.competing["death"]
 
-    runs = cdc.study(truth, Oracle, 300, 2, grid=20).squeeze()
+    class Stretched(Oracle):
+        def fit(self, sample):
+            return stats.weibull_min(1.5, scale=2.5)
+
+    metrics = ["ise", "empirical_error", "survival_ise", "hazard_ise", "incidence_ise", "log_score"]
+    both = cdc.study(truth, [Oracle, Stretched], 300, 2, grid=20, metrics=metrics).squeeze()
+    assert (both["log_score"].diff("model") < 0).all()
+    runs = both.sel(model="Oracle")
     assert runs["message"].values.tolist() == ["", ""]
-    for metric in ("ise", "empirical_error", "survival_ise", "hazard_ise", "incidence_ise"):
-        assert metric not in runs or runs[metric].max() < 1e-7, metric
-    assert ("incidence_ise" in runs) == (kind == "competing")
+    for metric in metrics[:-1]:
+        assert runs[metric].max() < 1e-7, metric
+
+
+def test_the_incidence_is_measured_by_default_only_if_causes_compete():
+    for kind in ("competing", "rounded"):
+        runs = cdc.study(scenario(kind), lambda _: LAW, 100, 1, grid=5)
+        assert ("incidence_ise" in runs) == (kind == "competing")
 
 
 @pytest.mark.parametrize("kind", ["follow-up ends", "rounded", "rounded up", "delayed entry"])
