@@ -87,9 +87,8 @@ class _Layout:
 
     def _narrowest(self, column: int) -> float:
         header, widest = self.header[column], max(width(row[column]) for row in self.rows)
-        if column < self.levels:
-            return min(max(widest, width(header)), _WIDEST_LABEL)
-        return max(widest + _BOLDER, min(max(map(width, _words(header))), _WIDEST_HEADER))
+        word = min(max(map(width, _words(header))), _WIDEST_HEADER)
+        return max(min(widest, _WIDEST_LABEL) if column < self.levels else widest + _BOLDER, word)
 
     def _span(self, columns: list[int]) -> float:
         return sum(self.widths[j] + _GUTTER for j in columns)

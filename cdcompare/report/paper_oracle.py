@@ -71,7 +71,7 @@ def cases() -> list[Case]:
     found = [
         Case(
             f"Example {example}",
-            f"{basis}, {rate:.0%} censored",
+            f"{basis}, {rate:.0%}",
             scenario(f"example{example}").censored_at(rate),
             paper_estimator(example, basis),
             _HISTOGRAM_REGULARITY if basis == "histogram" else None,
@@ -84,8 +84,8 @@ def cases() -> list[Case]:
     rough = AdaptiveProjection.published(support=((0, 1), (0, 1)), density_bound=1.875)
     return found + [
         Case(
-            "Anisotropic",
-            f"trigonometric, K₀ = {constant}",
+            "Anisotropic, trigonometric",
+            f"K₀ = {constant}",
             scenario("anisotropic"),
             replace(rough, constant=constant),
             _ANISOTROPIC_REGULARITY,
@@ -109,7 +109,7 @@ def simulate_oracle(
         rows.append(
             {
                 "scenario": case.group,
-                "estimator": case.label,
+                "case": case.label,
                 "n": n,
                 "selected_risk": selected.mean(),
                 "selected_risk_error": stats.sem(selected),
@@ -125,7 +125,7 @@ def simulate_oracle(
 
 
 def oracle_tables(rows: pd.DataFrame) -> list[Captioned]:
-    index = pd.MultiIndex.from_frame(rows[["scenario", "estimator"]].drop_duplicates())
+    index = pd.MultiIndex.from_frame(rows[["scenario", "case"]].drop_duplicates())
 
     def wide(name: str) -> Any:
         return rows[name].to_numpy().reshape(len(index), -1)
@@ -143,7 +143,8 @@ def oracle_tables(rows: pd.DataFrame) -> list[Captioned]:
         Captioned(
             "Theorems 1 and 2 of Brunel, Comte and Lacour (2007): the selected model's risk over "
             "the best fixed model's, in the empirical norm (Monte-Carlo error, from "
-            f"{rows['replicates'].max():,} samples). The theorems say that it stays bounded.",
+            f"{rows['replicates'].max():,} samples). The theorems say that it stays bounded. "
+            "A percentage is the share of rows that are censored.",
             pd.DataFrame(ratios, index, [f"n = {n:,}" for n in sizes]),
         ),
         Captioned(

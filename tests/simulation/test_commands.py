@@ -102,8 +102,8 @@ def test_reproduce(tmp_path, capsys):
     assert len(list((tmp_path / "paper").glob("*.png"))) == 5
     risks = pd.read_csv(tmp_path / "paper" / "bcl-theorems.csv")
     # Only the paper's own constant, on the flat anisotropic truth, is too small for the theorem.
-    worst = risks.query("n == 12_800").set_index("estimator")["ratio"]
-    assert worst[worst > 10].index.tolist() == ["trigonometric, K₀ = 0.5"]
+    worst = risks.query("n == 12_800").set_index("case")["ratio"]
+    assert worst[worst > 10].index.tolist() == ["K₀ = 0.5"]
     moments = pd.read_csv(tmp_path / "paper" / "pwm-theorem.csv")
     assert ((moments["bias"] - moments["theoretical_bias"]).abs() < 4 * moments["bias_error"]).all()
     assert "Corollary 1" in (tmp_path / "paper" / "theorems.tex").read_text()
