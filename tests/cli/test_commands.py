@@ -59,6 +59,8 @@ def test_compare_gives_what_the_library_gives(run, cohort):
     expected = cdc.compare(data, models)
     xr.testing.assert_allclose(cdc.load("results/estimates.nc").density, expected.density)
     assert len(pd.read_csv("results/estimates.csv")) == expected.density.size
+    featured = expected["survival"].sel(model="spline_hazard")
+    np.testing.assert_allclose(cdc.load("results/model.nc").sf(featured.y, featured.x), featured)
 
     assert re.search(rf"rows used +150 .*\nevents +{(cohort.status == 2).sum()} .*coded 1", out)
     beyond = KaplanMeierFitter().fit(cohort.days, cohort.status == 2).predict(cohort.days.max())
@@ -147,6 +149,13 @@ def test_results_are_replaced_only_on_request_and_survive_a_crash(
     assert files() == first
     assert run(f"{QUICK} --x age --overwrite").status == 0
     assert "x" in cdc.load("results/estimates.nc").dims
+
+
+def test_a_model_that_cannot_be_saved_leaves_no_older_one_in_its_place(run, cohort, no_pictures):
+    run(f"compare {OUTCOME} --model cox --folds 0")
+    assert Path("results/model.nc").exists()
+    assert "model.nc is not written" in run(f"{QUICK} --overwrite").out
+    assert not Path("results/model.nc").exists()
 
 
 def test_bootstrap_bands_on_request(run, cohort, no_pictures):

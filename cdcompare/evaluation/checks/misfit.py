@@ -21,7 +21,7 @@ from cdcompare.distribution import FittedDistribution
 from cdcompare.evaluation.checks.groups import Partition, by_covariate, by_risk, everyone
 from cdcompare.evaluation.checks.residuals import Residuals
 from cdcompare.evaluation.fitting import is_timed
-from cdcompare.numerics.arrays import Floats, Ints
+from cdcompare.numerics.arrays import Bools, Floats, Ints
 
 ERROR_RATE = 0.05
 MIN_ROWS = 10
@@ -34,11 +34,12 @@ _PAIRED_COVARIATES, _TESTED_PAIRS = 200, 45
 
 
 class Misfit(NamedTuple):
-    """The overall p-value, words for the worst cell, and the share of rows with no answer."""
+    """The p-value and words for the worst cell; the share with no answer, and its group."""
 
     p_value: float
     where: str
     unanswered: float
+    unanswered_group: str
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,19 @@ class MisfitTest:
             key=lambda pair: pair[0],
         )
         unanswered = np.average(~residuals.answered, weights=self.rows.outcome.weights)
-        return Misfit(min(p_value, 1.0), tables.worst_cell(best), float(unanswered))
+        where, group = tables.worst_cell(best), self._group_of(~residuals.answered)
+        return Misfit(min(p_value, 1.0), where, float(unanswered), group)
+
+    def _group_of(self, flagged: Bools) -> str:
+        """Words for the group that most nearly is the flagged rows, if it holds most of them."""
+        best, words = 0.0, ""
+        for partition in (one for own in self.partitions for one in own) if flagged.any() else ():
+            held = np.bincount(partition.group, flagged)
+            overlap = held / (np.bincount(partition.group) + flagged.sum())
+            overlap *= held > flagged.sum() / 2
+            if overlap.max() > best:
+                best, words = overlap.max(), partition.words(int(overlap.argmax()))
+        return words
 
     def _families(self, residuals: Residuals) -> Iterator[tuple[int, list[Partition]]]:
         """Each family has an equal part of the error rate, which its `size` members share."""
@@ -187,7 +200,7 @@ def _likeliest_pairs(coarse: list[Partition], residuals: Residuals) -> list[tupl
     return list(zip(kept[first[best]].tolist(), kept[second[best]].tolist(), strict=True))
 
 
-def _subsample(data: Sample, usable: np.ndarray, most: int) -> Sample:
+def _subsample(data: Sample, usable: Bools, most: int) -> Sample:
     """At most `most` of the usable rows. Rare events are all kept, and the rest are weighted up."""
     order = data.value_order()
     order = order[usable[order]]

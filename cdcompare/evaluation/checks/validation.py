@@ -145,17 +145,21 @@ def _dependence(censoring: CensoringModel) -> Check:
 
 
 def _verdict(label: str, misfit: Misfit, test: MisfitTest, data: Sample) -> Check:
-    name, (p, where, unanswered) = f"model {label}", misfit
-    if unanswered > MOST_UNANSWERED:
-        return Check(name, "fail", np.nan, f"Gives no answer for {unanswered:.1%} of the rows.")
-    if test.rows.n < 2 * MIN_ROWS:
+    name, (p, where, unanswered, group) = f"model {label}", misfit
+    if test.rows.n < 2 * MIN_ROWS and unanswered <= MOST_UNANSWERED:
         return Check(name, "note", np.nan, f"Not checked: that needs {2 * MIN_ROWS} rows.")
-    words = f"Does not fit ({_p_words(p)}): {where}." if p < ERROR_RATE else "No misfit found."
+    words = []
     if unanswered:
-        words += f" Gives no answer for {100 * unanswered:.2g}% of the rows."
+        mostly = f", mostly those with {group}" if group else ""
+        words.append(f"Gives no answer for {100 * unanswered:.3g}% of the rows{mostly}.")
+    if p < ERROR_RATE:
+        words.append(f"Does not fit ({_p_words(p)}): {where}.")
+    elif unanswered < 1:
+        words.append("No misfit found in the rest." if unanswered else "No misfit found.")
     if test.rows.n < data.n:
-        words += f" Tested on {test.rows.n:,} of the rows."
-    return Check(name, "fail" if p < ERROR_RATE else "pass", p, words)
+        words.append(f"Tested on {test.rows.n:,} of the rows.")
+    failed = p < ERROR_RATE or unanswered > MOST_UNANSWERED
+    return Check(name, "fail" if failed else "pass", p, " ".join(words))
 
 
 def _p_words(p: float) -> str:

@@ -103,7 +103,7 @@ def test_a_right_model_fails_at_most_one_time_in_ten(kind):
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_missed_interaction_fails_nine_times_in_ten_and_is_named(kind):
     found = [check(cohort(kind, 600, seed, interacting)) for seed in range(10)]
-    assert sum(p < ERROR_RATE and "x0 =" in where and "x3 " in where for p, where, _ in found) >= 9
+    assert sum(p < ERROR_RATE and "x0 =" in where and "x3 " in where for p, where, *_ in found) >= 9
 
 
 def test_an_interaction_is_found_among_many_covariates():
@@ -114,7 +114,7 @@ def test_predictions_that_are_too_timid_fail_along_the_risk():
     def many_small(x):
         return 0.2 * x.sum(axis=1)
 
-    p, where, _ = check(cohort("plain", 400, 0, many_small, 40), lambda x: many_small(x) / 2)
+    p, where, *_ = check(cohort("plain", 400, 0, many_small, 40), lambda x: many_small(x) / 2)
     assert p < ERROR_RATE
     assert "predicted risk" in where
 
@@ -122,7 +122,7 @@ def test_predictions_that_are_too_timid_fail_along_the_risk():
 def test_swapped_causes_fail_although_survival_is_right():
     data = cohort("competing", 300, 0)
     swapped = CompetingFit(data, None, list(model(data).cause_specific.values())[::-1])
-    p, where, _ = MisfitTest.of(data)(swapped)
+    p, where, *_ = MisfitTest.of(data)(swapped)
     assert p < ERROR_RATE
     assert "of the cause" in where
 

@@ -161,7 +161,8 @@ def test_a_model_with_no_answer_for_some_rows_does_not_pass_in_silence():
     result = cdc.validate(sample, {"some": blind_past(highest[36]), "one": blind_past(highest[1])})
     assert_allclose(result["unanswered"], [0.12, 1 / 300])
     assert result["model_passed"].values.tolist() == [False, True]
-    assert "no answer for 0.33% of the rows" in result["detail"].sel(check="model one").item()
+    assert "no answer for 0.333% of the rows" in result["detail"].sel(check="model one").item()
+    assert "mostly those with x 0.9" in result["detail"].sel(check="model some").item()
 
 
 def test_censoring_that_depends_on_x_is_a_note():
