@@ -66,5 +66,6 @@ def importance(result: xr.Dataset, models: grid.Names, ax: Axes | None) -> Axes:
     name_ticks(ax.yaxis, result["covariate"].values[order])
     ax.set_ylim(order.size - 0.5, -0.5)
     name_axes(ax, "held-out log score lost per row, ± 2 standard errors")
-    legend(ax, loc="lower right")
+    if len(labels) > 1:
+        legend(ax, loc="lower right", frameon=True)
     return ax

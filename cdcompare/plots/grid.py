@@ -74,7 +74,8 @@ def band_of(one: xr.Dataset, quantity: str) -> tuple[Floats, Floats] | None:
 def peak(at: xr.Dataset, curves: xr.DataArray, labels: list[str]) -> float:
     """The highest value, less spikes at the ends of the grid and a hazard's noisy tail."""
     y, drawn = at["y"], curves.where(at["model"].isin(labels), 0).fillna(0)
-    steady = (y > y.min()) & (y < y.max())
+    margin = (y.max() - y.min()) / 1000
+    steady = (y > y.min() + margin) & (y < y.max() - margin)
     if curves.name == "hazard":
         steady = steady & (at["survival"] > _TAIL) & (y < y.quantile(1 - _TAIL))
     return float(drawn.where(steady, 0).max()) or float(drawn.max()) or 1.0

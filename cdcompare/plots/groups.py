@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from cdcompare.plots import grid
 from cdcompare.plots.style import GROUP_COLOURS, axes, legend, name_axes
-from cdcompare.plots.survival import numbers_at_risk, observed_curve
+from cdcompare.plots.survival import chance_limits, numbers_at_risk, observed_curve
 
 
 def groups(
@@ -26,7 +26,7 @@ def groups(
         ax.step(y, curve, where="post", color=colour, linewidth=1.5, label=name)
         if model is not None:
             ax.plot(y, one[quantity], color=colour, linewidth=1, linestyle=(0, (3, 2)))
-    ax.set(xlim=(y[0], y[-1]), ylim=(0, 1.02 if quantity == "survival" else None))
+    ax.set(xlim=(y[0], y[-1]), ylim=chance_limits(checks))
     name_axes(ax, grid.name_of(checks["y"]), grid.quantity_name(checks, quantity))
     numbers_at_risk(ax, checks, bands, colours)
     legend(ax)

@@ -30,7 +30,7 @@ _looks: dict[str, tuple[str, Any]] = {
 }
 _BUILT_IN = len(_looks)
 # None of these is a built-in model's.
-_SPARE_COLOURS = ("#8C510A", "#E7298A", "#708090", "#7FBC41", "#9970DB", "#00CED1", "#D7191C")
+_SPARE_COLOURS = ("#708090", "#E7298A", "#8C510A", "#7FBC41", "#9970DB", "#00CED1", "#D7191C")
 _SPARE_DASHES = ("-", (0, (2, 1)), (0, (7, 2)), (0, (4, 1, 1, 1, 1, 1)))
 
 

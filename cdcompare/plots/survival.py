@@ -29,9 +29,7 @@ def survival(
         ax.fill_between(y, lower, upper, step="post", color=GREY, alpha=0.22, linewidth=0)
         entry = observed_name(checks) + ("" if alone else f", {name}")
         ax.step(y, observed, where="post", c=INK, lw=1, label=entry, **marks)
-    ax.set_xlim(y[0], y[-1])
-    top = 1.02 if quantity == "survival" else float(checks["band_incidence_upper"].max())
-    ax.set_ylim(0, top if top > 0 else 1)
+    ax.set(xlim=(y[0], y[-1]), ylim=chance_limits(checks))
     title = bands[0] if alone and bands != ["all"] else None
     name_axes(ax, grid.name_of(checks["y"]), grid.quantity_name(checks, quantity), title)
     numbers_at_risk(ax, checks, bands, [INK] * len(bands))
@@ -46,6 +44,14 @@ def observed_curve(one: xr.Dataset) -> tuple[str, Floats, Floats, Floats]:
         return "incidence", one["band_incidence"].values, *ends
     ends = one["band_lower"].values, one["band_upper"].values
     return "survival", one["band_kaplan_meier"].values, *ends
+
+
+def chance_limits(checks: xr.Dataset) -> tuple[float, float]:
+    """From 0 to 1 or, where events are few, the part of that which holds every band."""
+    if "band_incidence" in checks:
+        return 0, min(1.1 * float(checks["band_incidence_upper"].fillna(0).max()), 1.02) or 1.02
+    fallen = 1 - float(checks["band_lower"].fillna(checks["band_kaplan_meier"]).fillna(1).min())
+    return (1 - 1.5 * fallen, 1 + fallen / 30) if 0 < fallen < 0.4 else (0, 1.02)
 
 
 def observed_name(checks: xr.Dataset) -> str:

@@ -99,10 +99,10 @@ def who_table(analysis: Analysis) -> Table:
         rows.append([cause_name(cause), *(_share(ended, r) for r in columns.values()), *blank])
     for j, covariate in enumerate(data.covariates[:_MOST_COVARIATES]):
         lines = list(_describe(covariate, data.design[:, j], list(columns.values())))
-        rows.append(lines[0] + [f"{counts[j]:,}" for counts in flagged.values()])
-        rows += [line + blank for line in lines[1:] if not (parted and covariate.name == by)]
-        if parted and covariate.name == by and not gaps[j] + outliers[j]:
-            rows.pop()
+        # The columns already count the rows at each value of the covariate that parts them.
+        if not (parted and covariate.name == by and _is_discrete(covariate, data.design[:, j])):
+            rows.append(lines[0] + [f"{counts[j]:,}" for counts in flagged.values()])
+            rows += [line + blank for line in lines[1:]]
     caption = "Counts of rows with their shares, or medians with their quartiles"
     caption += ", without the weights." if data.outcome.weights is not None else "."
     if len(data.covariates) > _MOST_COVARIATES:
@@ -127,10 +127,14 @@ def observed_table(analysis: Analysis, method: str) -> Table:
     return Table(["", *(f"{what} {number(time, 6)}" for time in times)], rows, caption)
 
 
+def _is_discrete(covariate: Covariate, values: Floats) -> bool:
+    return covariate.levels is not None or np.unique(values).size <= _MOST_COLUMNS
+
+
 def _describe(covariate: Covariate, values: Floats, columns: list[Bools]) -> Iterator[list[str]]:
     known = ~np.isnan(values)
     distinct, counts = np.unique(values[known], return_counts=True)
-    if covariate.levels is None and distinct.size > _MOST_COLUMNS:
+    if not _is_discrete(covariate, values):
         yield [covariate.name, *(_quartiles(values[rows & known]) for rows in columns)]
         return
     commonest = np.sort(distinct[np.argsort(-counts, kind="stable")[:_MOST_LEVELS]])

@@ -65,7 +65,7 @@ def coefficient_tables(analysis: Analysis, labels: list[str]) -> Iterator[Table]
             if not isinstance(table, pd.DataFrame) or table.empty:
                 continue
             rows = [
-                [str(term), *(UNKNOWN if v != v else number(v, 3) for v in values)]
+                [str(term), *(UNKNOWN if v != v else f"{v:#.3g}".rstrip(".") for v in values)]
                 for term, *values in table.head(_MOST_COEFFICIENTS).itertuples()
             ]
             caption = f"The coefficients of {label}"

@@ -22,9 +22,11 @@ def curves(analysis: Analysis) -> xr.Dataset:
     """Every model, on the grid of y, at as many values as fit side by side."""
     data, x, y = analysis.data, _values(analysis, _FEW_VALUES), analysis.estimates["y"].values
     if analysis.featured is not None:
-        # A law may be narrower than a step of the grid, so its own quantiles are added.
+        # A law whose middle two thirds span only a few steps of the grid adds its own quantiles.
         rows = data.decode(covariate_grid(data, x)[:, None])
-        own = analysis.fits[analysis.featured].quantile(ndtr(np.linspace(-3.5, 3.5, 15)), rows)
+        fit, scores = analysis.fits[analysis.featured], np.linspace(-3.5, 3.5, 15)
+        own = np.atleast_2d(fit.quantile(ndtr(scores), rows))
+        own = own[np.ptp(own[:, np.abs(scores) <= 1], axis=1) < 4 * (y[1] - y[0])]
         y = np.union1d(y, own[(own > y[0]) & (own < y[-1])])
     return compare(data, analysis.fits, x, y, **analysis.bands)
 

@@ -73,14 +73,14 @@ class Band:
         rows, y = self._rows[evenly_spaced(order, most_rows)], self.y
         outcome = self.sample.outcome.take(rows)
         weights = np.ones((rows.size, 1)) if outcome.weights is None else outcome.weights[:, None]
-        # Where only the rows at risk count, each counts only at times that it was observed.
-        fit = fit.extrapolated() if among_at_risk else fit
+        # Every row stays in the mean, which would otherwise jump where some rows' follow-up ends.
+        fit = fit.extrapolated()
         parts = blocks(rows.size, ROWS_AT_ONCE)
         curves = np.vstack([predicted_curves(fit, self.sample, rows[part], y) for part in parts])
         curves = curves.swapaxes(0, 1)
         means = _mean(curves, weights)
         if not among_at_risk:
-            return means
+            return np.where(np.isnan(self.observed[0]), np.nan, means)
         at_risk = outcome.y[:, None] > y[:-1]
         if outcome.risk_start is not None:
             at_risk &= outcome.risk_start[:, None] < y[1:]
