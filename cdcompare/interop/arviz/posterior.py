@@ -1,28 +1,39 @@
 """A Bayesian regression as a fitted distribution, from its posterior draws and its log-density."""
 
-from collections.abc import Callable, Iterator, Mapping
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
+from scipy.special import ndtr, ndtri
 
 from cdcompare.data.sample import Sample
-from cdcompare.distribution import Curves, FittedDistribution, Quantity
-from cdcompare.distribution.curves import Blend
+from cdcompare.data.schema import Schema
+from cdcompare.distribution import Curves, FittedDistribution, Quantity, TabulatedDistribution
 from cdcompare.evaluation.fitting import require_sample
-from cdcompare.evaluation.scoring.completion import FallbackLaw
+from cdcompare.evaluation.metadata import storable_name
+from cdcompare.interop.arviz.draws import FormulaLaws, Parameters, SampledLaws
+from cdcompare.interop.arviz.groups import diagnostics, pooled, with_log_likelihood
 from cdcompare.numerics.arrays import Floats
+from cdcompare.numerics.blocks import blocks
+from cdcompare.plumbing.limits import MAX_BOOTSTRAP_VALUES
 from cdcompare.protocol import Estimator
 
-Draws: TypeAlias = Mapping[str, Any]
-LogFormula: TypeAlias = Callable[[Floats, Any, Draws], Any]
+UserFormula: TypeAlias = Callable[[Floats, Any, Parameters], Any]
 
 _VALUES_AT_ONCE = 1 << 18
-_QUADRATURE_ERROR = 0.02
+_SKETCH_DRAWS = 8
+# The normal scores of the quantiles that a sketch searches for, and of those that are its knots.
+_SOUGHT_SCORES, _KNOT_SCORES = np.linspace(-6, 6, 13), np.linspace(-6, 6, 257)
+_PROBES_BETWEEN = 12
 
 
 def from_posterior(
-    data: Sample, posterior: Any, logpdf: LogFormula, logcdf: LogFormula | None = None
-) -> "PosteriorDistribution":
+    data: Sample, posterior: Any, logpdf: UserFormula, logcdf: UserFormula | None = None
+) -> PosteriorDistribution:
     """The posterior predictive law of a model that was fitted to `data` by any sampler.
 
     Parameters
@@ -45,172 +56,148 @@ def from_posterior(
         Its bands are credible intervals.
     """
     require_sample(data)
-    return PosteriorDistribution(data, posterior, logpdf, logcdf)
+    refuse_causes(data, "from_posterior")
+    density = _OnPoints(logpdf, data.schema)
+    cdf = None if logcdf is None else _OnPoints(logcdf, data.schema)
+    return PosteriorDistribution(
+        data, posterior, FormulaLaws.of(data, pooled(posterior), density, cdf)
+    )
+
+
+def refuse_causes(data: Sample, caller: str) -> None:
+    if data.causes:
+        raise ValueError(
+            f"{caller} was given one law, and the sample has competing causes. Use PyMCModel, "
+            "which fits each cause in turn, or pymc_likelihood."
+        )
 
 
 class PosteriorDistribution(FittedDistribution):
-    """The mean of the model's law over posterior draws. Its bands are credible intervals.
+    """The mean of the model's law over posterior draws. Its bands are credible intervals."""
 
-    Attributes
-    ----------
-    idata
-        The ArviZ data that the draws came from.
-    """
+    # Which draw comes first. Chains that share only their seed must not be read in step.
+    _first_draw = 0
 
     def __init__(
         self,
         data: Sample,
         idata: Any,
-        logpdf: LogFormula,
-        logcdf: LogFormula | None,
+        laws: SampledLaws,
         estimator: Estimator | None = None,
+        **limits: float,
     ) -> None:
-        super().__init__(data, estimator)
-        self.idata = idata
-        self._draws = _pooled_draws(idata)
-        self._count = len(next(iter(self._draws.values())))
-        self._logpdf, self._logcdf = logpdf, logcdf
+        super().__init__(data, estimator, **limits)
+        self._sampled, self._laws = idata, laws
+        # Weights make a pseudo-posterior, whose draws cannot be reweighted to leave a row out.
+        self._is_bayesian = data.outcome.weights is None
+        self._response_name = storable_name(data.y_name, {"chain", "draw", "obs"})
+        self._pointwise: Callable[[], Floats] | None = self._log_likelihood
+
+    @cached_property
+    def idata(self) -> Any:
+        """The draws as ArviZ data, with each row's whole log-likelihood for `az.loo`."""
+        if self._pointwise is None or len(self._laws) * self.data.n > MAX_BOOTSTRAP_VALUES:
+            return self._sampled
+        return with_log_likelihood(self._sampled, self._response_name, self._pointwise())
 
     def band_kind(self, quantity: Quantity) -> str:
         return "credible"
 
     def facts(self) -> dict[str, float | str]:
-        facts: dict[str, float | str] = {"posterior_draws": self._count}
-        stats = getattr(self.idata, "sample_stats", None)
-        if stats is not None and "diverging" in stats:
-            facts["divergences"] = int(stats["diverging"].sum())
-        return facts
+        return {"posterior_draws": len(self._laws), **self._diagnostics}
+
+    @cached_property
+    def _diagnostics(self) -> dict[str, float | str]:
+        return diagnostics(self._sampled)
 
     def _pdf(self, y: Floats, x: Floats) -> Floats:
-        return self._summarise("pdf", y, x, lambda values: values.mean(axis=0))
+        return self._mean_over_draws("pdf", y, x)
 
     def _cdf(self, y: Floats, x: Floats) -> Floats:
-        return self._summarise("cdf", y, x, lambda values: values.mean(axis=0))
+        return 1 - self._sf(y, x)
 
     def _sf(self, y: Floats, x: Floats) -> Floats:
-        return self._summarise("sf", y, x, lambda values: values.mean(axis=0))
+        return self._mean_over_draws("sf", y, x)
+
+    def _knots(self, x: Floats) -> Floats:
+        return self._sketch._knots(x)
 
     def _band(self, quantity: Quantity, y: Floats, x: Floats, level: float) -> Floats:
-        def ends(values: Floats) -> Floats:
+        formula = getattr(self._laws, "sf" if quantity == "cdf" else quantity)
+        points, rows = y.reshape(-1, 1), np.repeat(x, y.shape[1], axis=0)
+        ends = []
+        for block in blocks(y.size, max(8 * _VALUES_AT_ONCE // len(self._laws), 1)):
+            values = formula(points[block], rows[block])[..., 0]
+            values = 1 - values if quantity == "cdf" else values
             # Without interpolation, which fails where some draws have an infinite density.
-            return np.quantile(values, [(1 - level) / 2, (1 + level) / 2], 0, method="nearest").T
+            ends.append(
+                np.quantile(values, [(1 - level) / 2, (1 + level) / 2], 0, method="nearest")
+            )
+        return np.hstack(ends).T.reshape(*y.shape, 2)
 
-        return self._summarise(quantity, y, x, ends)
+    def _ensemble(self, count: int, rng: np.random.Generator) -> SampledLaws:
+        """Draws that are evenly spaced along the chains, and so as independent as they can be."""
+        total = len(self._laws)
+        return self._laws.take((self._first_draw + np.arange(count) * total // count) % total)
 
-    def _summarise(
-        self, quantity: Quantity, y: Floats, x: Floats, summary: Callable[[Floats], Floats]
-    ) -> Floats:
-        points, rows = y.reshape(1, -1), np.repeat(x, y.shape[1], axis=0)
-        parts = [
-            summary(self._by_draw(quantity, points[:, block], rows[block], self._draws))
-            for block in _blocks(y.size, self._count)
-        ]
-        return np.concatenate(parts).reshape(y.shape + parts[0].shape[1:])
+    def _mean_over_draws(self, quantity: Quantity, y: Floats, x: Floats) -> Floats:
+        total = np.zeros(y.shape)
+        for draws in blocks(len(self._laws), max(_VALUES_AT_ONCE // max(y.size, 1), 1)):
+            total += getattr(self._laws.take(draws), quantity)(y, x).sum(axis=0)
+        return total / len(self._laws)
 
-    def _by_draw(self, quantity: Quantity, y: Floats, x: Floats, draws: Draws) -> Floats:
-        """A quantity on (draw, m), for m rows of x, and y of shape (1, m) or (draws, m)."""
-        if quantity == "pdf":
-            return np.exp(self._call(self._logpdf, y, x, draws))
-        if quantity == "hazard":
-            survival = self._by_draw("sf", y, x, draws)
-            return self._by_draw("pdf", y, x, draws) / np.where(survival > 0, survival, np.nan)
-        if self._logcdf is None:
-            survival = self._integrated(Blend.sf, y, x, draws)
-            return survival if quantity == "sf" else 1 - survival
-        logcdf = self._call(self._logcdf, y, x, draws)
-        return -np.expm1(logcdf) if quantity == "sf" else np.exp(logcdf)
+    def _log_likelihood(self) -> Floats:
+        outcome, x = self.data.outcome, self._rows(self.data.design)
+        parts = blocks(len(self._laws), max(_VALUES_AT_ONCE // len(x), 1))
+        return np.vstack([self._laws.take(draws).log_likelihood(outcome, x) for draws in parts])
 
-    def _call(self, formula: LogFormula, y: Floats, x: Floats, draws: Draws) -> Floats:
-        shape = len(next(iter(draws.values()))), y.shape[1]
-        # The search for a quantile asks far out in the tails, where formulas overflow harmlessly.
-        with np.errstate(all="ignore"):
-            values = np.asarray(formula(y, self.schema.decode(x), draws), dtype=float)
+    @cached_property
+    def _sketch(self) -> _Sketch:
+        few = self._laws.take(slice(None, None, max(len(self._laws) // _SKETCH_DRAWS, 1)))
+        limits = {"start": self.start, "horizon": self.horizon}
+        return _Sketch(PosteriorDistribution(self.data, None, few, None, **limits))
+
+
+class _Sketch(TabulatedDistribution):
+    """The mean of a few draws as a table, which says quickly where a row's mass lies."""
+
+    def __init__(self, few: PosteriorDistribution) -> None:
+        super().__init__(few.data, start=few.start, horizon=few.horizon)
+        self._few = few
+
+    def _tabulates(self, x: Floats) -> bool:
+        return False
+
+    def _curves(self, x: Floats) -> Curves:
+        below, beyond = self._few._mass_below(x), self._few._mass_beyond(x)
+        placed = np.maximum(1 - below - beyond, 1e-300)
+        coarse = self._few._quantile(below + ndtr(_SOUGHT_SCORES) * placed, x)
+        shares = np.arange(_PROBES_BETWEEN) / _PROBES_BETWEEN
+        between = coarse[:, :-1, None] + np.diff(coarse)[..., None] * shares
+        probes = np.hstack([between.reshape(len(x), -1), coarse[:, -1:]])
+        scores = ndtri(np.clip((self._few._cdf(probes, x) - below) / placed, 1e-12, 1 - 1e-12))
+        knots = np.array(
+            [np.interp(_KNOT_SCORES, *row) for row in zip(scores, probes, strict=True)]
+        )
+        density = np.nan_to_num(self._few._pdf(knots, x), posinf=0)
+        return Curves(knots, density, below, beyond)
+
+
+@dataclass(frozen=True)
+class _OnPoints:
+    """A user's formula of m points, on the (k, m) values of k encoded rows."""
+
+    formula: UserFormula
+    schema: Schema
+
+    def __call__(self, y: Floats, x: Floats, parameters: Parameters) -> Floats:
+        draws = {name: values[:, None] for name, values in parameters.items()}
+        shape = len(next(iter(draws.values()))), y.size
+        rows = self.schema.decode(np.repeat(x, y.shape[1], axis=0))
+        values = np.asarray(self.formula(y.reshape(1, -1), rows, draws), dtype=float)
         if values.shape != shape:
             raise ValueError(
                 f"The log-density or log-cdf gave shape {values.shape} for {shape[0]} draws and "
                 f"{shape[1]} points. Return shape (draws, points)."
             )
-        # A formula written for positive times need not guard against the others.
-        return np.where(np.isnan(values) & (y <= self.schema.lower), -np.inf, values)
-
-    def _integrated(
-        self, read: Callable[[Blend, Floats], Floats], values: Floats, x: Floats, draws: Draws
-    ) -> Floats:
-        """Survival or quantiles on (draw, m), from each draw's density on a fine grid."""
-        knots, count = _covering_knots(self.data), len(next(iter(draws.values())))
-        result = np.empty((count, len(x)))
-        values = np.broadcast_to(values, result.shape)
-        rows, row = np.unique(x, axis=0, return_inverse=True)
-        for j, covariates in enumerate(rows):
-            density = self._by_draw("pdf", knots[None], np.tile(covariates, (knots.size, 1)), draws)
-            mass = np.trapezoid(density, knots).mean()
-            if not abs(mass - 1) < _QUADRATURE_ERROR:
-                raise ValueError(
-                    f"The density integrates to {mass:.3g} over the possible values of y, not 1. "
-                    "Check that logpdf keeps its constants, or give logcdf too."
-                )
-            mine = row.ravel() == j
-            curves = Blend(Curves(knots, density), np.arange(count)[:, None])
-            result[:, mine] = read(curves, values[:, mine])
-        return result
-
-    def _replicates(self, levels: Floats, x: Floats, entry: Floats | None) -> Floats:
-        """Data sets on (replicate, row) from uniform `levels`, each under one posterior draw."""
-        chosen = np.linspace(0, self._count, len(levels), endpoint=False).astype(int)
-        draws = {name: values[chosen] for name, values in self._draws.items()}
-        parts = []
-        for block in _blocks(len(x), len(levels)):
-            q, rows = levels[:, block], x[block]
-            if entry is not None:
-                q = 1 - (1 - q) * self._by_draw("sf", entry[None, block], rows, draws)
-            if self._logcdf is None:
-                parts.append(self._integrated(Blend.quantile, q, rows, draws))
-            else:
-                parts.append(_OneDrawEach(self, draws)._quantile(q.T, rows).T)
-        return np.hstack(parts)
-
-
-class _OneDrawEach(FittedDistribution):
-    """Column j of a query is answered by posterior draw j."""
-
-    def __init__(self, fit: PosteriorDistribution, draws: Draws) -> None:
-        super().__init__(fit.data)
-        self.fit, self._chosen = fit, draws
-
-    def _pdf(self, y: Floats, x: Floats) -> Floats:
-        return self.fit._by_draw("pdf", y.T, x, self._chosen).T
-
-    def _cdf(self, y: Floats, x: Floats) -> Floats:
-        return self.fit._by_draw("cdf", y.T, x, self._chosen).T
-
-
-def _pooled_draws(idata: Any) -> dict[str, Floats]:
-    """Each parameter with its chains end to end, in shape (draws, 1, ...)."""
-    group = getattr(idata, "posterior", idata)
-    variables = getattr(group, "data_vars", {})
-    draws = {
-        str(name): variable.transpose("chain", "draw", ...).to_numpy()
-        for name, variable in variables.items()
-        if {"chain", "draw"} <= set(variable.dims)
-    }
-    if not draws:
-        raise ValueError(
-            "posterior holds no draws on (chain, draw). Give ArviZ data with a posterior group, "
-            "such as arviz_base.from_dict({'posterior': {name: array of shape (chains, draws)}})."
-        )
-    return {name: values.reshape(-1, 1, *values.shape[2:]) for name, values in draws.items()}
-
-
-def _blocks(points: int, draws: int) -> Iterator[slice]:
-    size = max(_VALUES_AT_ONCE // draws, 1)
-    return (slice(first, first + size) for first in range(0, points, size))
-
-
-def _covering_knots(data: Sample) -> Floats:
-    """Values of y that are close in the bulk and near a bound, and reach far into the tails."""
-    law = FallbackLaw.of(data)
-    knots = law.centre + law.scale * np.sinh(np.linspace(-9, 9, 801))
-    if np.isfinite(data.lower):
-        near = law.scale * np.geomspace(1e-12, 1, 200)
-        knots = np.concatenate([knots, data.lower - near[:1], data.lower + near])
-    return np.unique(knots[knots != data.lower])
+        return values.reshape(-1, *y.shape)

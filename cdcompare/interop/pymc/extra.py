@@ -5,7 +5,17 @@ try:
     import pytensor.tensor as pt
     from pymc.distributions.censored import CensoredRV
     from pymc.distributions.shape_utils import change_dist_size
-    from pytensor.graph import Apply, Op, clone_replace, rewrite_graph, vectorize_graph
+    from pymc.distributions.transforms import _default_transform as default_transform
+    from pytensor.compile import SharedVariable
+    from pytensor.graph import (
+        Constant,
+        ancestors,
+        clone_replace,
+        graph_replace,
+        rewrite_graph,
+        vectorize_graph,
+    )
+    from pytensor.tensor.random.op import RandomVariable
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
         "This needs PyMC, an optional extra. Install it with: pip install 'cdcompare[pymc]'",
@@ -13,11 +23,15 @@ except ModuleNotFoundError as error:
     ) from error
 
 __all__ = [
-    "Apply",
     "CensoredRV",
-    "Op",
+    "Constant",
+    "RandomVariable",
+    "SharedVariable",
+    "ancestors",
     "change_dist_size",
     "clone_replace",
+    "default_transform",
+    "graph_replace",
     "pm",
     "pt",
     "rewrite_graph",

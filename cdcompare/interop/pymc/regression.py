@@ -1,163 +1,160 @@
-"""Build a user's PyMC model, sample it, and read the law of its uncensored response."""
+"""Read the law of the response from a PyMC model, and make a fit of it and its draws."""
+
+from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from cdcompare.data.covariates import Covariate
 from cdcompare.data.sample import Sample
-from cdcompare.data.schema import split_query
-from cdcompare.interop.arviz.posterior import Draws, PosteriorDistribution
-from cdcompare.interop.pymc.extra import (
-    CensoredRV,
-    change_dist_size,
-    clone_replace,
-    pm,
-    pt,
-    rewrite_graph,
-    vectorize_graph,
-)
-from cdcompare.numerics.arrays import Floats
+from cdcompare.data.schema import filled
+from cdcompare.distribution import FittedDistribution
+from cdcompare.interop.arviz.draws import FormulaLaws, LogFormula, SampledLaws
+from cdcompare.interop.arviz.groups import pooled
+from cdcompare.interop.arviz.posterior import PosteriorDistribution, refuse_causes
+from cdcompare.interop.pymc.extra import ancestors, pm
+from cdcompare.interop.pymc.flexible import FlexibleLaw
+from cdcompare.interop.pymc.flexible_fit import flexible_fit, flexible_laws
+from cdcompare.interop.pymc.formula import ROW_BY_ROW, Formula, Inputs, LawFormula
+from cdcompare.interop.pymc.likelihood import WITH_ENTRY
+from cdcompare.interop.pymc.response import Response
+from cdcompare.protocol import Estimator
 
-_SAMPLING = {"random_seed": 0, "progressbar": False}
+SAMPLING = {"random_seed": 0, "progressbar": False}
 _ROWS_CHECKED = 1000
-_ROW_BY_ROW = (
-    "The law of each row must depend only on the parameters and on that row of the tensor x. "
-    "Use x, not data.x, for the covariates; take constants such as a mean from data.x, not from "
-    "x; and give no parameter or bound one value for each row."
-)
+
+# The fit, and the smooth fit of each cause within it.
+_Fits = tuple[FittedDistribution, list[PosteriorDistribution]]
+
+
+def built(build: Callable[[Sample, Any], object], sample: Sample) -> Regression:
+    """The model that `build` declares for `sample`."""
+    # `build` does not see the entry times, so they cannot be counted twice.
+    shown = sample.with_outcome(replace(sample.outcome, entry=None))
+    WITH_ENTRY[shown] = sample
+    with pm.Model(model=None) as model:
+        x = {
+            c.name: pm.Data(f"covariate_{j}", values.astype(np.int32 if c.levels else float))
+            for j, (c, values) in enumerate(zip(sample.covariates, sample.design.T, strict=True))
+        }
+        build(shown, x if len(x) > 1 else next(iter(x.values()), None))
+    return Regression(model, sample, complete=True, covariates=list(x.values()))
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """PyMC announces each run, which cross-validation would repeat for every fold."""
+    logger = logging.getLogger("pymc")
+    level = logger.level
+    logger.setLevel(max(level, logging.WARNING))
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
 
 
 class Regression:
-    """The model that `build` declares for `sample`."""
+    """A model of `sample`. If it is yet to be sampled, we may `complete` its likelihood."""
 
-    def __init__(self, build: Callable[[Sample, Any], object], sample: Sample) -> None:
-        self.data = sample
-        # `build` does not see the entry times, so they cannot be counted twice.
-        shown = sample.with_outcome(replace(sample.outcome, entry=None))
-        with pm.Model(model=None) as self.model:
-            columns = _columns(sample.covariates, sample.design)
-            self.x = [pm.Data(f"covariate_{j}", column) for j, column in enumerate(columns)]
-            by_name = {c.name: x for c, x in zip(sample.covariates, self.x, strict=True)}
-            build(shown, by_name if len(by_name) > 1 else next(iter(self.x), None))
-            self.law = self._uncensored(self._response())
-            if sample.entry is not None:
-                pm.Potential("delayed_entry", -self._log_survival_to_entry(sample.entry).sum())
+    def __init__(
+        self, model: Any, sample: Sample, *, complete: bool, covariates: Sequence[Any] = ()
+    ) -> None:
+        self.model, self.data = model, sample
+        self.latent = _latent_covariates(model, sample)
+        known = {variable: j for j, variable in enumerate(covariates)} | self.latent
+        parameters = {variable.name: variable for variable in model.free_RVs}
+        self.inputs = Inputs(sample, parameters, known, np.ones(sample.n, dtype=bool))
+        self.variable: Any = next((v for v in model.observed_RVs if _law_of(v) is not None), None)
+        self.flexible = self.variable is not None
+        if self.flexible:
+            return
+        refuse_causes(sample, "from_pymc")
+        if sample.outcome.weights is not None:
+            raise ValueError("Of PyMC models, only those of pymc_likelihood can use weights.")
+        self.response = Response.of(model, sample)
+        self.variable, self.fault = self.response.variable, self.response.fault(complete)
+        if self.fault and not model.potentials:
+            raise ValueError(self.fault)
+        if complete and not self.fault:
+            self.response.complete()
 
-    def formulas(self) -> tuple["Formula", "Formula | None"]:
+    def sample(self, options: Mapping[str, Any]) -> Any:
+        with quietly(), self.model:
+            return pm.sample(**SAMPLING | dict(options))
+
+    def fit(self, idata: Any, estimator: Estimator | None) -> FittedDistribution:
+        """The fit, once it is seen to give each row a law that is that row's alone."""
+        fit, smooth = (self._flexible if self.flexible else self._plain)(idata, estimator)
+        for part in smooth:
+            if self.flexible:
+                _check_row_by_row(part._laws, part.data)
+            part._response_name = self.variable.name
+            if self.latent:
+                # The fit speaks for known covariates, and the likelihood did not know them.
+                part._pointwise, part._is_bayesian = None, False
+        return fit
+
+    def formulas(self, inputs: Inputs) -> tuple[LogFormula, LogFormula | None]:
         """The log-density and, if PyMC knows it, the log-cdf."""
-        logpdf = Formula(self, pm.logp)
+        arguments = self.response.law, self.response.scale, inputs
+        logpdf = LawFormula(pm.logp, *arguments)
         try:
-            return logpdf, Formula(self, pm.logcdf)
+            return logpdf, LawFormula(pm.logcdf, *arguments)
         except NotImplementedError:
             return logpdf, None
 
-    def sample(self, options: Mapping[str, Any]) -> Any:
-        # PyMC announces each run, which cross-validation would repeat for every fold.
-        logger = logging.getLogger("pymc")
-        level = logger.level
-        logger.setLevel(max(level, logging.WARNING))
-        try:
-            with self.model:
-                return pm.sample(**_SAMPLING | dict(options))
-        finally:
-            logger.setLevel(level)
+    def _plain(self, idata: Any, estimator: Estimator | None) -> _Fits:
+        formulas = self.formulas(replace(self.inputs, observed=self.response.rows))
+        laws = FormulaLaws.of(self.data, pooled(idata), *formulas)
+        _check_row_by_row(laws, self.data)
+        if self.fault and not self.response.potentials_mend(laws):
+            raise ValueError(f"{self.fault} Its pm.Potential terms do not make up the difference.")
+        fit = PosteriorDistribution(self.data, idata, laws, estimator)
+        return fit, [fit]
 
-    def _response(self) -> Any:
-        observed = self.model.observed_RVs
-        if len(observed) != 1:
-            raise ValueError(
-                f"The model has {len(observed)} observed variables. Declare exactly one, with "
-                "observed=data.y, and do not open a pm.Model of your own."
-            )
-        (response,) = observed
-        if not response.dtype.startswith("float"):
-            raise ValueError(f"{response.name!r} is discrete. Give it a law with a density.")
-        values = self.model.rvs_to_values[response].eval(mode="FAST_COMPILE")
-        if values.shape != self.data.y.shape or not np.allclose(values, self.data.y, 1e-6, 0):
-            raise ValueError(
-                f"{response.name!r} does not observe data.y, so its density is on another scale. "
-                "Use observed=data.y and transform the law, as pm.LogNormal does."
-            )
-        return response
-
-    def _uncensored(self, response: Any) -> Any:
-        bound = np.inf
-        if isinstance(response.owner.op, CensoredRV):
-            response, _, upper = response.owner.inputs
-            bound = upper.eval(mode="FAST_COMPILE")
-        if (wrong := (self.data.y >= bound) == self.data.event).any():
-            raise ValueError(
-                f"The model and the sample disagree on whether {wrong.sum()} rows are censored. "
-                "Use pm.Censored(name, law, lower=None, upper=np.where(data.event, data.y + 1, "
-                "data.y), observed=data.y)."
-            )
-        return response
-
-    def _log_survival_to_entry(self, entry: Floats) -> Any:
-        late = entry > self.data.lower
-        # A time at the bound would make the gradient NaN, even in the branch not taken.
-        logcdf = pm.logcdf(self.law, np.where(late, entry, entry.max()))
-        return pt.switch(late, pt.log1mexp(logcdf), 0.0)
+    def _flexible(self, idata: Any, estimator: Estimator | None) -> _Fits:
+        law = _law_of(self.variable)
+        assert law is not None
+        law = law.with_covariates_of(self.data)
+        tensors = [Formula(tensor, self.inputs) for tensor in self.variable.owner.inputs[3:]]
+        return flexible_fit(law, idata, flexible_laws(law, idata, tensors), estimator)
 
 
-class Formula:
-    """A log-density or log-cdf of the model, compiled for many draws and points at once."""
-
-    def __init__(self, regression: Regression, of: Callable[[Any, Any], Any]) -> None:
-        parameters = regression.model.free_RVs
-        self.covariates = regression.data.covariates
-        self.names = [parameter.name for parameter in parameters]
-        # The law was given the size of the sample, and a query has its own.
-        y, points = pt.vector("y"), pt.lscalar("points")
-        graph = of(change_dist_size(regression.law, (points,)), y)
-        inputs = {variable: variable.type() for variable in [*parameters, *regression.x]}
-        graph = clone_replace(graph, inputs)
-        # Random variables that remain only for their shape cannot be vectorised; this drops them.
-        graph = rewrite_graph(graph, include=("ShapeOpt", "canonicalize"))
-        by_draw = {
-            one: pt.tensor(dtype=one.dtype, shape=(None, *one.type.shape))
-            for one in [y, *(inputs[parameter] for parameter in parameters)]
-        }
-        self.inputs = [points, *by_draw.values(), *(inputs[x] for x in regression.x)]
-        self.graph = vectorize_graph(graph, by_draw)
-
-    @cached_property
-    def function(self) -> Any:
-        return pm.compile(self.inputs, self.graph, on_unused_input="ignore")
-
-    def __getstate__(self) -> dict[str, Any]:
-        # A compiled function may not pickle, and its graph does.
-        return {name: value for name, value in vars(self).items() if name != "function"}
-
-    def __call__(self, y: Floats, x: Any, draws: Draws) -> Floats:
-        parts = zip(self.covariates, split_query(self.covariates, x), strict=True)
-        design = np.array([covariate.encode(part) for covariate, part in parts]).T
-        values = [draws[name][:, 0] for name in self.names]
-        y = np.broadcast_to(y, (len(values[0]), y.shape[1]))
-        result: Floats = self.function(y.shape[1], y, *values, *_columns(self.covariates, design))
-        return result
+def _law_of(variable: Any) -> FlexibleLaw | None:
+    law = getattr(variable.owner.op, "law", None)
+    return law if isinstance(law, FlexibleLaw) else None
 
 
-def check_row_by_row(fit: PosteriorDistribution) -> None:
+def _latent_covariates(model: Any, sample: Sample) -> dict[Any, int]:
+    """The unknown vectors that bear a numeric covariate's name, and so stand for its true value."""
+    free, latent = set(model.free_RVs), dict[Any, int]()
+    for j, covariate in enumerate(sample.covariates):
+        variable = model.named_vars.get(covariate.name)
+        if variable is None or covariate.levels or variable in model.observed_RVs:
+            continue
+        if variable.ndim == 1 and free & set(ancestors([variable])):
+            shape = pm.draw(variable.shape, random_seed=0, mode="FAST_COMPILE")
+            latent |= {variable: j} if shape[0] == sample.n else {}
+    return latent
+
+
+def _check_row_by_row(laws: SampledLaws, data: Sample) -> None:
     """Refuse a model whose density at a row changes with the other rows that are asked about."""
-    y, x = fit.data.y[None, :_ROWS_CHECKED], fit.data.design[:_ROWS_CHECKED]
-    draws = {name: values[:1] for name, values in fit._draws.items()}
+    y, x = data.y[:_ROWS_CHECKED, None], filled(data.covariates, data.design[:_ROWS_CHECKED])
+    one = laws.take(slice(1))
     try:
-        together = fit._by_draw("pdf", y, x, draws)
-        alone = [fit._by_draw("pdf", y[:, [i]], x[[i]], draws) for i in (0, -1)]
+        together = one.pdf(y, x)[0]
+        alone = [one.pdf(y[[i]], x[[i]])[0, 0] for i in (0, -1)]
+    except KeyError as error:
+        raise ValueError(
+            f"The draws lack the model's variable {error}. Give the result of sampling this "
+            "model, with every variable kept."
+        ) from None
     except (ValueError, AssertionError, IndexError, TypeError) as error:
-        raise ValueError(_ROW_BY_ROW) from error
-    if not np.allclose(np.hstack(alone), together[:, [0, -1]], rtol=1e-6, atol=0):
-        raise ValueError(_ROW_BY_ROW)
-
-
-def _columns(covariates: Sequence[Covariate], design: Floats) -> list[Any]:
-    return [
-        design[:, j].astype(float if covariate.levels is None else np.int32)
-        for j, covariate in enumerate(covariates)
-    ]
+        raise ValueError(ROW_BY_ROW) from error
+    if not np.allclose(alone, together[[0, -1]], rtol=1e-6, atol=0):
+        raise ValueError(ROW_BY_ROW)

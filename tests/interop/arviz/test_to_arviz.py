@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import cdcompare as cdc
+from cdcompare.evaluation.leave_one_out import log_scores_by_draw
 from known_laws import Exponential, KnownLaw, exponential_cohort
 
 
@@ -54,10 +55,10 @@ def test_the_installed_arviz_draws_its_checks(fit):
 
     tree = cdc.to_arviz(fit, draws=20)
     if az.__version__.startswith("0."):
-        axis = az.plot_ppc(az.from_datatree(tree), kind="cumulative")
+        axis = az.plot_ppc(az.from_datatree(tree), var_names="pit", kind="cumulative")
     else:
-        az.plot_ppc_dist(tree, num_samples=20, backend="matplotlib")
-        az.plot_ppc_censored(tree, num_samples=20, backend="matplotlib")
+        az.plot_ppc_dist(tree, var_names="pit", kind="ecdf", num_samples=20, backend="matplotlib")
+        az.plot_ppc_censored(tree, var_names="days", num_samples=20, backend="matplotlib")
         axis = plt.gca()
     assert len(axis.lines) > 20
     plt.close("all")
@@ -67,3 +68,46 @@ def test_the_installed_arviz_draws_its_checks(fit):
 def test_bad_draws_are_refused(fit, draws, message):
     with pytest.raises(ValueError, match=message):
         cdc.to_arviz(fit, draws=draws)
+
+
+def test_the_pit_is_uniform_under_censoring_and_entry_only_for_the_right_law():
+    rng = np.random.default_rng(0)
+    entry, wait, end = rng.uniform(0, 2, 500), rng.exponential(size=500), rng.uniform(0, 2, 500)
+    data = cdc.Sample(y=entry + np.minimum(wait, end), event=wait <= end, entry=entry)
+    for scale, right in ((1.0, True), (1.6, False)):
+        tree = cdc.to_arviz(KnownLaw(data, lambda _, s=scale: stats.expon(scale=s)), draws=1)
+        assert (stats.kstest(tree["observed_data"]["pit"], "uniform").pvalue > 0.01) == right
+
+
+def test_spline_hazard_has_a_posterior_that_arviz_can_summarise_and_score():
+    from arviz_stats import loo, summary
+
+    data = exponential_cohort(150)
+    fit = cdc.SplineHazard().fit(data)
+    tree = cdc.to_arviz(fit, x=[0.2, 0.8], y=[0.5, 1.0], draws=400)
+    survival = tree["posterior"]["survival"].sel(x=0.8, y=1.0)
+    assert_allclose(survival.quantile([0.025, 0.975]), fit.interval("sf", 1.0, 0.8), atol=0.03)
+    assert len(summary(tree, kind="stats")) == 3 * 2 * 2
+    ours = cdc.loo(data, {"spline": fit})["log_score"].sum()
+    assert loo(tree).elpd == pytest.approx(ours, abs=0.5)
+
+
+def test_the_log_likelihood_of_competing_causes_is_the_score_of_each_draw():
+    rng = np.random.default_rng(0)
+    status = rng.choice(["alive", "relapse", "death"], 80)
+    data = cdc.Sample(
+        y=rng.gamma(2, size=80), event=status, event_value="relapse", competing="death"
+    )
+    fit = cdc.SplineHazard().fit(data)
+    draws = fit.draws(3, rng=0)
+    expected = [np.log(one.sf(data.y)) for one in draws]
+    for cause in data.causes:
+        low, high = (draws.incidence(data.y + h, cause=cause) for h in (-1e-5, 0))
+        expected = np.where(status == cause, np.log((high - low) / 1e-5), expected)
+    assert_allclose(log_scores_by_draw(fit, draws._ensemble, data), expected, atol=0.1)
+
+
+@pytest.mark.parametrize("name", ["projection", "cox", "eta2"])
+def test_draws_that_are_no_posterior_are_never_called_one(name):
+    tree = cdc.to_arviz(cdc.estimator(name).fit(exponential_cohort(100)), draws=2)
+    assert not {"posterior", "log_likelihood"} & set(tree.children)

@@ -54,6 +54,25 @@ def test_predictive_draws_are_not_capped_at_the_censoring_times(fit):
     assert levels.mean() == pytest.approx(0.5, abs=0.05)
 
 
+def test_draws_are_the_sampler_s_own(fit):
+    draws = fit.draws(60)
+    level, slope = draws_of(fit, "beta").T
+    scale = np.exp(level + slope * (0.3 - fit.data.x.mean()))
+    law = stats.weibull_min(draws_of(fit, "shape"), scale=scale)
+    assert draws.kind == "posterior"
+    assert_allclose(draws.sf(1.0, 0.3), law.sf(1.0))
+    assert_allclose(draws.quantile(0.5, 0.3), law.median(), rtol=1e-3)
+    assert fit.mean(0.3) == pytest.approx(law.mean().mean(), rel=1e-3)
+
+
+def test_a_sampler_that_diverges_in_the_folds_is_ranked_with_a_warning(fit):
+    wild = TOKEN | {"tune": 0, "step_scale": 100.0}
+    data = fit.data.take(np.arange(40))
+    table = cdc.rank(cdc.cross_validate(data, {"wild": cdc.PyMCModel(weibull, wild)}, folds=2))
+    assert table["divergences"].item() == 3 * wild["draws"]
+    assert table["warning"].item()
+
+
 def test_it_ranks_at_the_top_on_weibull_data(fit):
     models = {"weibull": fit, "eta1": "eta1", "eta2": "eta2", "projection": "projection"}
     assert cdc.rank(cdc.cross_validate(fit.data, models, folds=2)).index[0] == "weibull"
@@ -130,9 +149,9 @@ def test_a_law_without_a_logcdf_is_integrated():
     [
         (lambda data, x: pm.Normal("m"), "0 observed variables"),
         (lambda data, x: pm.Normal("y", pm.Normal("m"), observed=data.y), "rows are censored"),
-        (lambda data, x: pm.Normal("y", pm.Normal("m"), observed=np.log(data.y)), "another scale"),
+        (lambda data, x: pm.Normal("y", pm.Normal("m"), observed=data.y**2), "or as logs"),
         (lambda data, x: pm.Poisson("y", pm.HalfNormal("m"), observed=data.y), "discrete"),
-        (lambda data, x: observe(data, pm.Normal.dist(pm.Normal("m") * data.x)), "not data.x"),
+        (lambda data, x: observe(data, pm.Normal.dist(pm.Normal("m") * data.x**2)), "in NumPy"),
         (lambda data, x: observe(data, pm.Normal.dist(pm.Normal("m") * (x - x.mean()))), "a mean"),
         (lambda data, x: observe(data, pm.Normal.dist(pm.Normal("m", shape=data.n))), "each row"),
     ],
