@@ -20,7 +20,7 @@ from cdcompare.distribution.ensemble import Fits
 from cdcompare.distribution.questions import check_quantile_levels
 from cdcompare.distribution.summaries import SUMMARIES, Question, Summary
 from cdcompare.evaluation import grids
-from cdcompare.evaluation.fitting import can_draw, fit_models, require_sample
+from cdcompare.evaluation.fitting import can_draw, fit_models, is_fit_to, require_sample
 from cdcompare.evaluation.metadata import describe_sample, stamp, storable_labels
 from cdcompare.evaluation.models import Models, label_models
 from cdcompare.evaluation.standardised import Standardised, StandardisedDraws
@@ -152,8 +152,7 @@ def focused_fits(data: Sample, models: Models, covariate: str) -> dict[str, Fitt
         if not isinstance(model, FittedDistribution) or model.estimator is None:
             return model
         asked = model.schema.covariates[covariate_position(model.schema.covariates, covariate)]
-        same = (model.schema.bulk, model.schema.names) == (data.bulk, data.schema.names)
-        return model.estimator if same and not asked.of_interest else model
+        return model.estimator if is_fit_to(model, data) and not asked.of_interest else model
 
     if models is not None:
         models = {label: refitted(model) for label, model in label_models(models).items()}

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from cdcompare.data.sample import Sample
 from cdcompare.data.schema import Schema
 from cdcompare.distribution import FittedDistribution
@@ -39,6 +41,22 @@ def fit_models(data: Sample, models: Models = None) -> dict[str, FittedDistribut
             error.add_note(f"The model {label!r} could not be fitted.")
             raise
     return fits
+
+
+def is_fit_to(fit: FittedDistribution, data: Sample) -> bool:
+    """Whether a fit was made from these rows, though its method may have altered some."""
+    own = vars(fit).get("data")
+    if own is None or own.schema.names != data.schema.names:
+        return False
+    rows = np.ones(data.n, dtype=bool) if own.n == data.n else ~data.outlying.any(axis=1)
+    if own.n != rows.sum():
+        return False
+    altered = np.isnan(data.design) | data.outlying
+    return bool(
+        ((own.design == data.design[rows]) | altered[rows]).all()
+        and np.array_equal(own.event, data.event[rows])
+        and np.abs(own.y - data.y[rows]).max() <= (data.step if data.rounding else 0)
+    )
 
 
 def can_draw(fit: FittedDistribution, replicates: int) -> bool:

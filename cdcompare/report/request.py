@@ -86,7 +86,7 @@ class Request:
 
 def _typed(covariate: Covariate, word: Any) -> Any:
     """The category that a word from the command line stands for."""
-    spellings = {str(level): level for level in covariate.levels or ()}
+    spellings = {str(level): level for level in covariate.levels or (False, True)}
     spellings |= {f"{v:g}": v for v in spellings.values() if isinstance(v, float)}
     return spellings.get(str(word), word)
 

@@ -7,8 +7,9 @@ It is tested whole, by its deviance, and by its worst cell. Bonferroni's rule jo
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from math import comb
+from math import ceil, comb
 from typing import NamedTuple
 
 import numpy as np
@@ -18,9 +19,10 @@ from scipy.special import chdtrc
 from cdcompare.data.sample import Sample
 from cdcompare.data.schema import within_reach
 from cdcompare.distribution import FittedDistribution
+from cdcompare.distribution.base import Fitter
 from cdcompare.evaluation.checks.groups import Partition, by_covariate, by_risk, everyone
 from cdcompare.evaluation.checks.residuals import Residuals
-from cdcompare.evaluation.fitting import is_timed
+from cdcompare.evaluation.fitting import is_fit_to, is_timed
 from cdcompare.numerics.arrays import Bools, Floats, Ints
 
 ERROR_RATE = 0.05
@@ -29,6 +31,7 @@ MIN_ROWS = 10
 NEGLIGIBLE_RATIO = 1.1
 TESTED_ROWS = 10_000
 _TESTED_VALUES = 10_000_000
+_FOLDS = 5
 # Pairs are screened among this many covariates, and the likeliest are tested.
 _PAIRED_COVARIATES, _TESTED_PAIRS = 200, 45
 
@@ -44,9 +47,11 @@ class Misfit(NamedTuple):
 
 @dataclass(frozen=True)
 class MisfitTest:
-    """The rows that are tested and their groups, which all models share."""
+    """The `rows` that are tested, their `places` in `data`, and their groups. Models share it."""
 
+    data: Sample
     rows: Sample
+    places: Ints
     partitions: list[list[Partition]]
 
     @classmethod
@@ -54,13 +59,23 @@ class MisfitTest:
         most = min(TESTED_ROWS, _TESTED_VALUES // max(len(data.covariates), 1))
         # No model is asked to answer far outside the data.
         usable = within_reach(data.covariates, data.design)
-        rows = data if usable.all() and data.n <= most else _subsample(data, usable, most)
-        return cls(rows, list(map(by_covariate, data.covariates, rows.design.T)))
+        whole = data.n <= most and usable.all()
+        rows, places = (data, np.arange(data.n)) if whole else _subsample(data, usable, most)
+        return cls(data, rows, places, list(map(by_covariate, data.covariates, rows.design.T)))
 
     def __call__(self, fit: FittedDistribution) -> Misfit:
-        residuals = Residuals.of(fit, self.rows)
-        tables = _Tables(self.rows, residuals)
-        families = list(self._families(residuals))
+        residuals = Residuals.of(self.rows, [(fit, np.arange(self.rows.n))])
+        p_value, where = self._test(residuals)
+        if p_value < ERROR_RATE and fit.estimator is not None and is_fit_to(fit, self.data):
+            # A flexible fit lies closer to its own rows than it claims, and that is no misfit.
+            with suppress(ValueError):
+                held_out, where = self._test(Residuals.of(self.rows, self._refits(fit.estimator)))
+                p_value = max(p_value, held_out)
+        unanswered = np.average(~residuals.answered, weights=self.rows.outcome.weights)
+        return Misfit(p_value, where, float(unanswered), self._group_of(~residuals.answered))
+
+    def _test(self, residuals: Residuals) -> tuple[float, str]:
+        tables, families = _Tables(self.rows, residuals), list(self._families(residuals))
         p_value, best = min(
             (
                 (tables.p_value(partition) * size * len(families), partition)
@@ -69,9 +84,16 @@ class MisfitTest:
             ),
             key=lambda pair: pair[0],
         )
-        unanswered = np.average(~residuals.answered, weights=self.rows.outcome.weights)
-        where, group = tables.worst_cell(best), self._group_of(~residuals.answered)
-        return Misfit(min(p_value, 1.0), where, float(unanswered), group)
+        return min(p_value, 1.0), tables.worst_cell(best)
+
+    def _refits(self, estimator: Fitter) -> Iterator[tuple[FittedDistribution, Ints]]:
+        """Fits that each lack at most a fifth of the data, with the tested rows that they lack."""
+        count, unit = ceil(_FOLDS * self.rows.n / self.data.n), self.rows.outcome.cluster
+        fold = (np.argsort(self.rows.value_order()) if unit is None else unit) % count
+        for k in np.unique(fold):
+            held_out = np.flatnonzero(fold == k)
+            others = np.delete(np.arange(self.data.n), self.places[held_out])
+            yield estimator.fit(self.data.take(others)), held_out
 
     def _group_of(self, flagged: Bools) -> str:
         """Words for the group that most nearly is the flagged rows, if it holds most of them."""
@@ -114,7 +136,10 @@ class _Tables:
         self._clusters = 0 if cluster is None else np.unique(cluster).size
         self._overall: Floats = np.ones(1)
         if not rows.outcome.independent:
-            self._overall = self._cells(everyone(rows.n))[3]
+            overall = self._cells(everyone(rows.n))[3]
+            # A slice with no events shows none of the variance that their weights would bring.
+            kish = 1.0 if weights is None else np.mean(weights**2)
+            self._overall = np.maximum(overall, min(overall[0, 0], kish))
 
     def p_value(self, partition: Partition) -> float:
         """Of all this partition's tables. The whole of follow-up has half the error rate."""
@@ -200,7 +225,7 @@ def _likeliest_pairs(coarse: list[Partition], residuals: Residuals) -> list[tupl
     return list(zip(kept[first[best]].tolist(), kept[second[best]].tolist(), strict=True))
 
 
-def _subsample(data: Sample, usable: Bools, most: int) -> Sample:
+def _subsample(data: Sample, usable: Bools, most: int) -> tuple[Sample, Ints]:
     """At most `most` of the usable rows. Rare events are all kept, and the rest are weighted up."""
     order = data.value_order()
     order = order[usable[order]]
@@ -217,4 +242,4 @@ def _subsample(data: Sample, usable: Bools, most: int) -> Sample:
         outcome = replace(outcome, weights=weights / weights.mean())
     part = data.take(rows).with_outcome(outcome)
     part.bulk, part.recording = data.bulk, data.recording
-    return part
+    return part, rows

@@ -7,16 +7,16 @@ as a tied value is, gives its expectation over that interval.
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
 from cdcompare.data.recording import ROUND_OFF
 from cdcompare.data.sample import Sample
 from cdcompare.distribution import FittedDistribution
-from cdcompare.numerics.arrays import Bools, Floats
+from cdcompare.numerics.arrays import Bools, Floats, Ints
 from cdcompare.numerics.blocks import blocks
 
 # A fit keeps the curves of its latest rows, so every question about a few rows is asked together.
@@ -48,15 +48,18 @@ class Residuals:
     risk: Floats
 
     @classmethod
-    def of(cls, fit: FittedDistribution, data: Sample) -> Residuals:
+    def of(cls, data: Sample, fits: Iterable[tuple[FittedDistribution, Ints]]) -> Residuals:
+        """Each fit comes with the rows that it is to predict. Together these are all the rows."""
         cuts = _cuts(data)
         left, right, ended = _bounds(data)
         # Past its own end a row adds nothing, and the model need not answer for it.
         times = np.hstack([np.minimum(cuts, right), right, left])
-        parts = [_predict(fit, data, rows, times, cuts) for rows in blocks(data.n, ROWS_AT_ONCE)]
-        curves, risk = (np.concatenate(part) for part in zip(*parts, strict=True))
+        curves, risk = np.empty((data.n, 1 + len(data.causes), times.shape[1])), np.empty(data.n)
+        for fit, own in fits:
+            for rows in (own[block] for block in blocks(own.size, ROWS_AT_ONCE)):
+                curves[rows], risk[rows] = _predict(fit, data, rows, times, cuts)
         survival = curves[:, 0]
-        answered = ~np.isnan(survival[:, -2:]).any(axis=1)
+        answered = ~np.isnan(survival[:, -2] + survival[:, -1])
         survival = np.where(answered[:, None], np.nan_to_num(survival, nan=1), 1)
         hazard = -np.log(np.clip(survival, 1e-300, 1))
         ended = ended & answered[:, None]
@@ -88,17 +91,17 @@ class Residuals:
 
 
 def predicted_curves(
-    fit: FittedDistribution, data: Sample, rows: Any, times: Floats, given: Floats | None = None
+    fit: FittedDistribution, data: Sample, rows: Ints, times: Floats, given: Floats | None = None
 ) -> Floats:
     """The survival of some rows and then each cause's incidence, on (row, curve, time)."""
     x = data.decode(data.design[rows, None])
     incidences = (fit.incidence(times, x, cause, given=given) for cause in data.causes)
     curves = np.stack([fit.sf(times, x, given=given), *incidences], axis=-2)
-    return np.broadcast_to(curves, (len(data.design[rows]), *curves.shape[-2:]))
+    return np.broadcast_to(curves, (rows.size, *curves.shape[-2:]))
 
 
 def _predict(
-    fit: FittedDistribution, data: Sample, rows: slice, times: Floats, cuts: Floats
+    fit: FittedDistribution, data: Sample, rows: Ints, times: Floats, cuts: Floats
 ) -> tuple[Floats, Floats]:
     """The curves of some rows at their own times, and their mean risk at the cuts."""
     given = None if data.risk_start is None else data.risk_start[rows, None]

@@ -132,9 +132,35 @@ def test_a_fitted_cox_model_fails_under_an_interaction_only():
     assert [result["passed"] for result in results] == [True, False]
 
 
+class Memoriser:
+    """The true law, but for the rows that it was fitted to, each of which it makes its median."""
+
+    def fit(self, sample):
+        seen = dict(zip(sample.design[:, 1], np.log(np.log(2) / sample.y**1.3), strict=True))
+
+        def log_hazard(x):
+            return np.array([seen.get(*pair) for pair in zip(x[:, 1], additive(x), strict=True)])
+
+        return Weibull(sample, log_hazard)
+
+
+def test_a_fit_that_is_only_too_close_to_its_own_rows_passes():
+    data = cohort("plain", 300, 0)
+    fit = Memoriser().fit(data)
+    assert MisfitTest.of(data)(fit).p_value < ERROR_RATE
+    fit.estimator = Memoriser()
+    assert MisfitTest.of(data)(fit).p_value > ERROR_RATE
+
+
+def test_a_fit_to_other_data_is_judged_as_it_is_and_not_by_its_method():
+    data = cohort("plain", 300, 0)
+    fit = cdc.estimator("cox").fit(cdc.Sample(x=data.x, y=2 * data.y, event=data.event))
+    assert not cdc.validate(data, fit)["passed"]
+
+
 def test_the_residuals_are_the_literal_ones():
     data = cohort("entry", 100, 0)
-    whole, *others = Residuals.of(model(data), data).slicings
+    whole, *others = Residuals.of(data, [(model(data), np.arange(data.n))]).slicings
     assert_allclose(whole.seen[:, 0], data.event)
     exact = (data.y**1.3 - data.entry**1.3) * np.exp(additive(data.design))
     for slicing in (whole, *others):
