@@ -29,17 +29,17 @@ from cdcompare.numerics.blocks import blocks
 
 # Past this Pareto k, importance sampling cannot be trusted to leave a row out.
 _WORST_K = 0.7
-_DRAWS, _FEWEST_DRAWS = 2000, 50
+_FEWEST_DRAWS, _MOST_DRAWS = 50, 4000
 _VALUES_AT_ONCE = 1 << 19
 _DIAGNOSTICS = {"divergences": np.add, "r_hat": np.fmax}
 
 
 def loo(data: Sample, models: Models, folds: int = 10, seed: int = 0) -> xr.Dataset:
-    """Held-out log scores, from each Bayesian model's one posterior and with no refit if possible.
+    """Held-out log scores, from each sampled model's one posterior and with no refit if possible.
 
     A row whose Pareto k is over 0.7 is scored by a refit without it. A model with more such rows
-    than `folds`, or without a posterior, is cross-validated. A fit that cannot be refitted keeps
-    its estimates, and `rank` gives it a warning.
+    than `folds` is cross-validated, as is any that does not come from a sampler. A fit that cannot
+    be refitted keeps its estimates, and `rank` gives it a warning.
 
     Parameters
     ----------
@@ -98,16 +98,17 @@ def _one_model(
     data: Sample, label: str, fit: FittedDistribution, folds: int, seed: int
 ) -> xr.Dataset:
     _require_same_rows(label, fit, data)
-    if not (fit._is_bayesian and data.outcome.independent):
+    facts = fit.facts()
+    # Laplace's approximation holds a method's tuning fixed, so reweighting it would flatter it.
+    if not (fit._is_bayesian and "posterior_draws" in facts and data.outcome.independent):
         if fit.estimator is None:
             raise ValueError(
-                f"No row can be left out of the fit {label!r} by reweighting its draws, as with "
+                f"No row can be left out of the fit {label!r} by reweighting draws, as with "
                 "weights, clusters or a latent covariate. Give a model that can be refitted, such "
                 "as a PyMCModel, or test this fit on new rows with score."
             )
         return _cross_validated(data, label, fit, folds, seed)
-    facts = fit.facts()
-    count = min(int(facts.get("posterior_draws", _DRAWS)), _DRAWS)
+    count = min(int(facts["posterior_draws"]), _MOST_DRAWS)
     if count < _FEWEST_DRAWS:
         raise ValueError(f"The fit {label!r} has {count} draws. Sample at least {_FEWEST_DRAWS}.")
     ensemble = fit._ensemble(count, np.random.default_rng(seed))

@@ -5,7 +5,6 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import cdcompare as cdc
-from known_laws import exponential_cohort
 
 
 def conjugate(sample):
@@ -51,13 +50,12 @@ def test_a_row_with_a_high_pareto_k_is_refitted_or_else_warned_of():
     assert scores["log_score"][-1, 1].item() == pytest.approx(held_out[-1, 0].item())
 
 
-def test_a_model_without_a_posterior_is_cross_validated_beside_those_with_one():
-    data = exponential_cohort(150)
-    scores = cdc.loo(data, ["spline_hazard", "weibull_aft"], folds=5)
-    held_out = cdc.cross_validate(data, ["spline_hazard", "weibull_aft"], folds=5)["log_score"]
+def test_other_methods_are_cross_validated_beside_the_sampled_ones(data):
+    scores = cdc.loo(data, [conjugate, "spline_hazard"], folds=5)
+    held_out = cdc.cross_validate(data, [conjugate, "spline_hazard"], folds=5)["log_score"]
     assert scores["refits"].to_numpy().tolist() == [0, 5]
     assert_allclose(scores["log_score"][:, 1], held_out[:, 1])
-    assert scores["log_score"][:, 0].sum() == pytest.approx(held_out[:, 0].sum(), abs=3)
+    assert scores["log_score"][:, 0].sum() == pytest.approx(held_out[:, 0].sum(), abs=1)
 
 
 def test_a_fit_to_other_rows_is_refused(data):

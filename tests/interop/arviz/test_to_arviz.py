@@ -88,8 +88,8 @@ def test_spline_hazard_has_a_posterior_that_arviz_can_summarise_and_score():
     survival = tree["posterior"]["survival"].sel(x=0.8, y=1.0)
     assert_allclose(survival.quantile([0.025, 0.975]), fit.interval("sf", 1.0, 0.8), atol=0.03)
     assert len(summary(tree, kind="stats")) == 3 * 2 * 2
-    ours = cdc.loo(data, {"spline": fit})["log_score"].sum()
-    assert loo(tree).elpd == pytest.approx(ours, abs=0.5)
+    held_out = cdc.cross_validate(data, {"spline": fit})["log_score"].sum()
+    assert loo(tree).elpd == pytest.approx(held_out, abs=5)
 
 
 def test_the_log_likelihood_of_competing_causes_is_the_score_of_each_draw():

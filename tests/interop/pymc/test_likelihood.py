@@ -180,7 +180,7 @@ def test_nuts_recovers_a_frailty_variance_and_a_humped_hazard_without_divergence
     assert idata.posterior["slope"].mean() == pytest.approx(0.5, abs=0.1)
     fit, times = cdc.from_pymc(data, model, idata), np.array([0.25, 0.5, 1, 2])
     typical = [fit.hazard(times, {"centre": f"c{j}", "dose": 50}) for j in range(centres)]
-    assert_allclose(np.median(typical, axis=0), baseline.pdf(times) / baseline.sf(times), rtol=0.25)
+    assert_allclose(stats.gmean(typical), baseline.pdf(times) / baseline.sf(times), rtol=0.25)
 
 
 @pytest.mark.parametrize(
