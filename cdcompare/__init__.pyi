@@ -9,6 +9,7 @@ from .evaluation.checks.validation import validate as validate
 from .evaluation.comparison import compare as compare
 from .evaluation.contrasts import contrast as contrast
 from .evaluation.importance import importance as importance
+from .evaluation.leave_one_out import loo as loo
 from .evaluation.ranking import rank as rank
 from .evaluation.registry import estimator as estimator
 from .evaluation.registry import estimator_names as estimator_names
@@ -20,6 +21,7 @@ from .interop.arviz.posterior import from_posterior as from_posterior
 from .interop.arviz.predictive import to_arviz as to_arviz
 from .interop.pymc.likelihood import pymc_likelihood as pymc_likelihood
 from .interop.pymc.model import PyMCModel as PyMCModel
+from .interop.pymc.model import from_pymc as from_pymc
 from .interop.pymc.model import to_pymc as to_pymc
 from .interop.sklearn.regressor import DistributionRegressor as DistributionRegressor
 from .interop.sklearn.survival_curves import SurvivalCurves as SurvivalCurves

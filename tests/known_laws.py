@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from hypothesis import assume
 from hypothesis import strategies as st
 
 from cdcompare import FittedDistribution, Sample
@@ -62,4 +63,5 @@ def tied_samples(draw, entry=False):
     row = st.tuples(st.integers(0, 8), st.booleans(), st.integers(0, 8))
     y, event, joined = np.transpose(draw(st.lists(row, min_size=2, max_size=20)))
     event[0] = 1
+    assume(not entry or (joined < y).any())
     return Sample(y=y, event=event, entry=np.minimum(joined, y) if entry else None)

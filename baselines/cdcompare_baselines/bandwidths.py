@@ -6,7 +6,7 @@ import numpy as np
 
 from cdcompare.numerics.arrays import Bools, Floats
 from cdcompare_baselines.coarse import SEARCH_ROWS, CoarseSample
-from cdcompare_baselines.criteria import CrossValidation, Discrepancy
+from cdcompare_baselines.criteria import CrossValidation
 from cdcompare_baselines.scales import ScaledSample
 
 Criterion = Callable[[Floats], float]
@@ -15,9 +15,6 @@ _RUNG = 2**0.5
 _CATEGORY_WEIGHTS = np.geomspace(1e-3, 1, 9)
 # A line search turns back where the score is this far behind, in units of log-likelihood.
 _HOPELESS = 6.0
-_SHRINK, _MOST_SHRINKS = 0.8, 10
-# A shrink must narrow the gap by this much, or it is only chasing noise.
-_WORTHWHILE, _SAFE_GAP = 0.04, 0.9
 
 
 def reference_bandwidths(rows: ScaledSample) -> Floats:
@@ -43,10 +40,10 @@ def cross_validated_bandwidths(rows: ScaledSample, given: Sequence[float | None]
     search = _Search(CoarseSample(rows), pilot, free)
     bandwidths = search.sweep(pilot, free)
     if not search.limited(bandwidths).any():
-        bandwidths = search.faithful(search.sweep(bandwidths, free & (free.sum() > 1)))
+        bandwidths = search.sweep(bandwidths, free & (free.sum() > 1))
     if (limited := search.limited(bandwidths)).any():
         search = _Search(CoarseSample(rows, search.fineness_for(bandwidths)), pilot, free)
-        bandwidths = search.faithful(search.sweep(bandwidths, limited))
+        bandwidths = search.sweep(bandwidths, limited)
     bandwidths *= to_full_size
     bandwidths[-1] = max(bandwidths[-1], rows.sample.step)
     return np.where(free, bandwidths, fixed)
@@ -65,13 +62,6 @@ class _Search:
         for j in np.flatnonzero(which)[::-1].tolist():
             bandwidths[j] = _line_search(self._score, bandwidths, j, self._candidates[j])
         return bandwidths
-
-    def faithful(self, bandwidths: Floats) -> Floats:
-        """The bandwidths, shrunk if the survival curves stray from Kaplan–Meier."""
-        if self._several:
-            return bandwidths
-        least = np.array([ladder[0] for ladder in self._candidates])
-        return _kept_faithful(Discrepancy(self._coarse), bandwidths, self._free, least)
 
     def limited(self, bandwidths: Floats) -> Bools:
         """Which bandwidths finer bins might change."""
@@ -122,24 +112,3 @@ def _line_search(score: Criterion, bandwidths: Floats, j: int, candidates: Float
             if scores[index] < scores.max() - _HOPELESS:
                 break
     return float(np.exp(np.average(np.log(candidates), weights=np.exp(scores - scores.max()))))
-
-
-def _kept_faithful(gap: Criterion, bandwidths: Floats, free: Bools, least: Floats) -> Floats:
-    """Shrink, each time the bandwidth that helps most, until the gap is at most 1."""
-    path, gaps = [bandwidths], [gap(bandwidths)]
-    while gaps[-1] > 1 and len(path) <= _MOST_SHRINKS:
-        if _costs(gaps).min() <= _SAFE_GAP + _WORTHWHILE * len(path):
-            break
-        movable = free & (path[-1] * _SHRINK >= least)
-        if not movable.any():
-            break
-        trials = path[-1] * np.where(np.eye(free.size)[movable], _SHRINK, 1)
-        results = [gap(trial) for trial in trials]
-        path.append(trials[np.argmin(np.round(results, 9))])
-        gaps.append(min(results))
-    return path[_costs(gaps).argmin()]
-
-
-def _costs(gaps: list[float]) -> Floats:
-    costs: Floats = np.maximum(gaps, _SAFE_GAP) + _WORTHWHILE * np.arange(len(gaps))
-    return costs

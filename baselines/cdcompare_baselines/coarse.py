@@ -23,8 +23,6 @@ class CoarseSample:
     ----------
     events, exits
         As in `SlotCounts`, where a late entry is an exit of weight −1.
-    heaped
-        The events at times that are tied far more often than their neighbours.
     crowded
         Whether one node holds so many events that it hides the survival curve's shape.
     sizes
@@ -64,8 +62,6 @@ class CoarseSample:
             return counts.reshape(layers, count, -1).astype(float)
 
         index = locate(y, cell)
-        heaps = _heaps(y.compress(event)) if rows.sample.step else y[:0]
-        (self.heaped,) = table(index[event & np.isin(y, heaps)] if heaps.size else index[:0])
         index += event * np.int32(count * len(self.cells))
         lost, self.events = table(index, 2)
         self.exits = lost + self.events
@@ -80,7 +76,7 @@ class CoarseSample:
         edges = (method.corrected and bounded, method.corrected and rows.closed)
         # With a cell for each row, nearly all counts are zero.
         pack = sparse.csr_array if len(rows.categorical) > 1 else np.asarray
-        self._events, self._exits, self._heaped = map(pack, (self.events, self.exits, self.heaped))
+        self._events, self._exits = map(pack, (self.events, self.exits))
         self.smoother = lru_cache(None)(lambda h: Smoother(nodes, method.kernel, h, edges))
         self._pooled = lru_cache(2)(self._pool)
         # No cell is nearer than a cell itself, so each factor's largest weight is 1.
@@ -91,11 +87,6 @@ class CoarseSample:
     def pooled(self, bandwidths: Floats) -> tuple[Floats, Floats, Floats]:
         """The weights between cells, and the weighted events and n·Q as seen from each cell."""
         return self._pooled(tuple(bandwidths[:-1]))
-
-    def pooled_heaps(self, bandwidths: Floats) -> Floats:
-        """The weighted heaped events, as seen from each cell."""
-        heaps: Floats = self._heaped @ self.pooled(bandwidths)[0]
-        return heaps
 
     def estimate(self, bandwidths: Floats) -> Floats:
         """The target at each node and cell."""
@@ -156,15 +147,3 @@ def _nearest(values: Floats, origin: float, spacing: float, count: float = np.in
     for block in blocks(values.size):
         index[block] = ((values[block] - origin) / spacing + 0.500001).clip(0, count - 1)
     return index
-
-
-def _heaps(times: Floats) -> Floats:
-    """The times that are shared by far more rows than the distinct times on either side."""
-    times = np.sort(times)
-    thirds = times[2:] == times[:-2]
-    values = times[2:][thirds & np.append(True, ~thirds[:-1])[: thirds.size]]
-    first, last = np.searchsorted(times, values), np.searchsorted(times, values, "right")
-    before = first - np.searchsorted(times, times[np.maximum(first - 1, 0)])
-    after = np.searchsorted(times, times[np.minimum(last, times.size - 1)], "right") - last
-    heaps: Floats = values[last - first > 2 + 2 * np.maximum(before, after)]
-    return heaps

@@ -1,5 +1,7 @@
 """The commands, gathered, and the one place where errors become messages."""
 
+import atexit
+import gc
 import io
 import sys
 import warnings
@@ -9,6 +11,7 @@ from typing import Annotated
 import typer
 
 import cdcompare
+from cdcompare.cli.benchmark import benchmark
 from cdcompare.cli.compare import compare
 from cdcompare.cli.demo import demo
 from cdcompare.cli.predict import predict
@@ -24,7 +27,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (demo, compare, validate, predict, score, study, reproduce):
+for command in (demo, compare, validate, predict, score, study, benchmark, reproduce):
     app.command()(command)
 
 
@@ -53,6 +56,10 @@ def _root(
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command. The exit status is 1 for a failed check and 2 for an error."""
+    if arguments is None:
+        # The collector would walk every imported library again and again, and once more at exit.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A column name that the terminal cannot show must not undo a finished run.
         sys.stdout.reconfigure(errors="replace")

@@ -120,7 +120,7 @@ class CompetingFit(FittedDistribution):
         return np.asarray(self._cause_hazards(y, x).sum(axis=0))
 
     def _pdf(self, y: Floats, x: Floats) -> Floats:
-        return self._hazard(y, x) * self._sf(y, x)
+        return _density([(f._pdf(y, x), f._hazard(y, x), f._sf(y, x)) for f in self._fits])
 
     def _cause_shares(self, y: Floats, x: Floats) -> Floats:
         hazards = self._cause_hazards(y, x) + 1e-300
@@ -200,6 +200,13 @@ class CompetingFit(FittedDistribution):
         return _Competing(self, [fit._ensemble(count, rng) for fit in self._fits])
 
 
+def _density(causes: list[tuple[Floats, Floats, Floats]]) -> Floats:
+    """From each cause's density, hazard and survival. On a grid, only their ratio is smooth."""
+    density, hazard, stepped = np.nan_to_num(np.stack(causes, axis=1))
+    survival = np.divide(density, hazard, out=stepped, where=hazard > 0)
+    return np.asarray(hazard.sum(axis=0) * survival.prod(axis=0))
+
+
 @dataclass(frozen=True)
 class _Competing(Ensemble):
     fit: CompetingFit
@@ -218,7 +225,7 @@ class _Competing(Ensemble):
         return np.asarray(np.sum([cause.hazard(y, x) for cause in self.causes], axis=0))
 
     def pdf(self, y: Floats, x: Floats) -> Floats:
-        return self.hazard(y, x) * self.sf(y, x)
+        return _density([(c.pdf(y, x), c.hazard(y, x), c.sf(y, x)) for c in self.causes])
 
     def incidence(self, y: Floats, x: Floats, cause: int) -> Floats:
         return self.fit._accumulate(lambda t: np.stack([c.sf(t, x) for c in self.causes]), y, cause)

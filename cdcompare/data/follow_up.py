@@ -121,10 +121,8 @@ class _Pooled:
             for exits in (table.events, table.censorings)
         )
         self._censoring_before = self._censoring[np.searchsorted(self._times, outcome.y)]
-        self._reached = self._hazard[self._passed(outcome.y)]
-        self._exposed = self._reached
+        self._order = np.lexsort((~outcome.event, outcome.y))
         if outcome.entry is not None:
-            self._exposed = self._reached - self._hazard[self._passed(outcome.entry)]
             self._entries = np.sort(outcome.entry)
 
     @property
@@ -146,11 +144,13 @@ class _Pooled:
         return Window(grouping, first, last) if matters else None
 
     def _missed_after(self, last: Floats, group: Ints) -> Floats:
-        event, passed = self._outcome.event, self._passed(last)
-        events, exposed = (np.bincount(group, a, last.size) for a in (event, self._exposed))
-        ratio = (events + 1) / (exposed + 1)
-        lost = ratio[group] * (self._hazard[passed][group] - self._reached)
-        lost += self._censoring[passed][group] - self._censoring_before
+        """The censored rows' chances of lasting that long, by their own group's hazard."""
+        order = self._order[np.argsort(group[self._order].astype(np.int32), kind="stable")]
+        group, event = group[order], self._outcome.event[order]
+        ends = np.cumsum(np.bincount(group, minlength=last.size))[group]
+        hazard = np.cumsum(event / (ends - np.arange(order.size)))
+        lost = hazard[ends - 1] - hazard
+        lost += self._censoring[self._passed(last)][group] - self._censoring_before[order]
         counts = np.bincount(group, ~event * np.exp(-np.maximum(lost, 0)), last.size)
         missed: Floats = counts * (last < self._times[-1])
         return missed

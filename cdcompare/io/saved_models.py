@@ -65,7 +65,7 @@ _LAYOUT: dict[str, tuple[type, str]] = {
     "coarsening": (Coarsening, "grid shift heaps round_off knots images"),
     "grid": (Grid, "anchors numbers step"),
     "effects": (Effects, "terms leading covariates"),
-    "curve": (Curve, f"{_TERM} scale table"),
+    "curve": (Curve, f"{_TERM} centre spread scale table"),
     "covariate scale": (CovariateScale, "knots positions unseen"),
     "factor": (Factor, f"{_TERM} shares"),
     "gap": (Gap, f"{_TERM} share"),

@@ -20,7 +20,7 @@ Role = Literal["location", "scale", "hazard", "leftover hazard", "varying", "mix
 
 # The readiness of a lone covariate's line, and of its curves, in each role.
 READINESS: dict[Role, tuple[float, float]] = {
-    "location": (1.0, -4.0),
+    "location": (1.0, -4.5),
     "scale": (-2.0, -5.0),
     "hazard": (2.0, -1.0),
     # What a frame's location and scale have left for the hazard.
@@ -41,6 +41,8 @@ OWN_FREEDOM = 2.0
 MULTIPLICITY = 1.5
 # Below this residual scale, in spreads of the response, a location is judged against the noise.
 SMALL_NOISE = 0.4
+# A mixture is tried if a frame spends this many effective parameters on correcting its law.
+CORRECTED_EDF = 2.5
 # Sizes start large, so that a real effect is found, and are drawn to nothing if it is not there.
 _FIRST_LINE, _FIRST_CURVE = -3.0, -4.5
 

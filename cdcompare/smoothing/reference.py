@@ -87,20 +87,6 @@ def fit_reference(frame: Frame, t: Floats, rows: Rows) -> ReferenceLaw:
     return ReferenceLaw(*_broadened(cdf, pdf, frame, log_unit, len(rows)), law_name, complexity)
 
 
-def flat_reference(frame: Frame, t: Floats, rows: Rows) -> ReferenceLaw:
-    """A law that is level over the bulk of the positions t, for data far from a standard one."""
-    low, high = np.clip(np.sort(t)[[t.size // 50, -1 - t.size // 50]], 0, 1)
-    high = max(high, low + 0.1)
-    edge = (high - low) / 20
-    rise, fall = (_GRID - low) / edge + 1, (_GRID - high) / edge - 1
-    length = high - low + 2 * edge
-    cdf = (np.logaddexp(0, rise) - np.logaddexp(0, fall)) * edge / length
-    pdf = (expit(rise) - expit(fall)) / length
-    return ReferenceLaw(
-        *_broadened(cdf, pdf, frame, _log_unit(frame, rows), len(rows)), "flat", 1.0
-    )
-
-
 def _broadened(
     cdf: Floats, pdf: Floats, frame: Frame, log_unit: float, n: int
 ) -> tuple[Floats, Floats]:

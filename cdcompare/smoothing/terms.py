@@ -17,6 +17,8 @@ from cdcompare.smoothing.priors import Sizes
 
 # Past the data, a curve goes on at its mean slope over this share of the axis.
 _TREND_SHARE = 0.2
+# A line is scaled by its spread on the rows, but by no less than this share of that on the axis.
+_LEAST_SPREAD = 0.2
 MAIN_KINDS = ("number", "category", "unshrunk")
 _MAIN_ROLES = ("location", "hazard", "mixing")
 
@@ -57,8 +59,13 @@ class Term(ABC):
 
 @dataclass(frozen=True)
 class Curve(Term):
-    """A line and some curves in a numeric covariate, tabulated on an even grid of its `scale`."""
+    """A line in a numeric covariate, and more functions tabulated on an even grid of its `scale`.
 
+    The line is the covariate less its `centre`, over its `spread`.
+    """
+
+    centre: float
+    spread: float
     scale: CovariateScale
     table: Floats
 
@@ -68,22 +75,29 @@ class Curve(Term):
         ordered = ordered if ordered.size else np.array([covariate.typical])
         scale = CovariateScale.of(covariate.low, covariate.high, ordered)
         curves = int(np.clip(np.count_nonzero(np.diff(ordered)) - 1, 0, curves))
-        table, lines = smooth_basis(1 + curves), 1
-        if not scale.linear and curves:
-            # An effect that is linear on either scale should cost one coefficient.
-            plain = scale.values(GRID.size)
-            table, lines = np.column_stack([(plain - plain.mean()) / plain.std(), table]), 2
-        observed = interpolate(table, scale.position(ordered[:: ordered.size // 257 + 1]))
+        # An effect that is linear on either scale should cost one coefficient.
+        second_line = int(curves > 0 and not scale.linear)
+        table = smooth_basis(1 + curves)[:, 1 - second_line :]
+        some = ordered[:: ordered.size // 257 + 1]
+        observed = interpolate(table, scale.position(some))
         table = table - observed.mean(axis=0)
-        table[:, :lines] /= np.maximum(observed[:, :lines].std(axis=0), 0.2)
-        roughness = np.maximum(np.arange(table.shape[1]) - lines + 1, 0)
-        return cls((column,), kind, roughness, scale, table)
+        table[:, :second_line] /= np.maximum(observed[:, :second_line].std(axis=0), _LEAST_SPREAD)
+        spread = max(some.std(), _LEAST_SPREAD * scale.values(GRID.size).std())
+        roughness = np.append(np.zeros(1 + second_line, int), np.arange(1, curves + 1))
+        return cls((column,), kind, roughness, float(some.mean()), float(spread), scale, table)
 
     def basis(self, design: Floats) -> Floats:
-        return self._read(self.table, design)
+        line = self._line(design)[:, None]
+        return np.hstack([line, self._read(self.table, design)]) if self.table.size else line
 
     def combine(self, coefficients: Floats, design: Floats) -> Floats:
-        return self._read(self.table @ coefficients, design)
+        line: Floats = coefficients[0] * self._line(design)
+        return line + self._read(self.table @ coefficients[1:], design) if self.table.size else line
+
+    def _line(self, design: Floats) -> Floats:
+        line: Floats = (design[:, self.columns[0]] - self.centre) / self.spread
+        line[np.isnan(line)] = 0
+        return line
 
     def _read(self, table: Floats, design: Floats) -> Floats:
         position = self.scale.position(design[:, self.columns[0]])

@@ -10,10 +10,10 @@ from cdcompare.numerics.arrays import Floats
 from cdcompare.protocol import Capabilities
 from cdcompare.smoothing.choice import FrameChoice
 from cdcompare.smoothing.frame import Frame
+from cdcompare.smoothing.priors import CORRECTED_EDF
 from cdcompare.smoothing.rows import Rows
 from cdcompare.smoothing.structure import Pairs, checked_pairs
 from cdcompare.smoothing.weighing import frame_weights
-from cdcompare.spline_hazard import priors
 from cdcompare.spline_hazard.fitted import SplineHazardFit
 from cdcompare.spline_hazard.framed_hazard import FramedHazard
 from cdcompare.spline_hazard.model import Candidate, refine, with_sandwich
@@ -53,7 +53,7 @@ class SplineHazard(Method):
         ]
         fits = [Candidate(frame, pilot, pilot).fitted() for frame in frames]
         best = max(fits, key=lambda fit: fit.score).part
-        if best.posterior.edf[best.model.corrections].sum() > priors.CORRECTED_EDF:
+        if best.posterior.edf[best.model.corrections].sum() > CORRECTED_EDF:
             fits += [Candidate(frame, pilot, pilot).fitted() for frame in choice.mixed()]
         parts, weights = [fit.part for fit in fits], frame_weights(fits, pilot)
         if len(pilot) < len(rows):
@@ -85,7 +85,6 @@ def _on_every_row(
 
 def _one_placement_for_each_scale(frames: list[Frame]) -> list[Frame]:
     """The better placed frame of each scale: the fit refines its placement."""
-    # Under censoring, skewed errors can pass for a changing scale, so that needs a clear lead.
-    ranked = sorted(frames, key=lambda f: (f.log_evidence or 0) - 1.5 * f.placement.scale_varies)
+    ranked = sorted(frames, key=lambda f: (f.log_evidence or 0))
     best = {frame.transform: frame for frame in ranked}
     return [frame for frame in frames if best[frame.transform] is frame]

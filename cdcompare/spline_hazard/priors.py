@@ -30,6 +30,3 @@ FADE_IN_X = Hyperparameter("fade in x", 1.4, 0.5, initial=0.8)
 VARYING_CURVES = Hyperparameter("varying curves", -2.5, 1.0, initial=-1.0)
 # Among several covariates, such an effect is a line in x times this many functions of t.
 VARYING_FUNCTIONS = 4
-
-# A mixture is tried if a frame spends this many effective parameters on correcting its law.
-CORRECTED_EDF = 2.0

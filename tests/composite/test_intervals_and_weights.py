@@ -69,7 +69,8 @@ def test_turnbulls_curve_is_that_of_lifelines_and_the_fit_follows_it():
     opened = table["left"] + 1e-3 * (table["left"] < table["right"])
     theirs = KaplanMeierFitter().fit_interval_censoring(opened, table["right"], tol=1e-7)
     sample, at = cdc.Sample(left=table["left"], right=table["right"]), np.arange(8, 30, 3) + 0.5
-    expected = theirs.survival_function_.asof(at).min(axis=1)
+    # Its curve is continuous from the left.
+    expected = theirs.survival_function_.asof(at + 0.5).iloc[:, 0]
     assert_allclose(cdc.kaplan_meier(sample)(at), expected, atol=0.005)
     assert_allclose(cdc.SplineHazard().fit(sample).sf(at), expected, atol=0.035)
 

@@ -79,8 +79,11 @@ def test_exponential_times_have_a_finite_density_at_zero():
 
 
 def test_old_faithful_has_one_mode_after_short_waits_and_two_after_long_ones():
-    densities = PROJECTION.fit(geyser()).pdf(np.linspace(1, 5.5, 300), np.array([[52], [82]]))
-    assert [signal.find_peaks(d, prominence=0.25 * d.max())[0].size for d in densities] == [1, 2]
+    fit, waits = PROJECTION.fit(geyser()), np.array([[52], [82]])
+    # Durations at night were recorded as 2 or 4, and are point masses, so the cdf is binned.
+    assert list(fit.point_masses(82)) == [2, 4]
+    masses = np.diff(fit.cdf(np.arange(0.75, 6, 0.5), waits))
+    assert [signal.find_peaks(m, prominence=0.25 * m.max())[0].size for m in masses] == [1, 2]
 
 
 def test_each_covariate_gets_its_own_selection():

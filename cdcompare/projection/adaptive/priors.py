@@ -12,11 +12,5 @@ DIMENSIONS = np.array([1, 2, 3, 4, 6, 8, 11, 15, 21, 29, 40, 55, 75])
 
 # In log-likelihood. Akaike's price is 1; a little more pays for choosing the frame.
 COST_OF_A_PARAMETER = 1.3
-# If the series free of x removes this much contrast, a flat reference law is tried as well.
-POOR_REFERENCE = 40
 # What the series adds to a law that fits, and how far that law's rivals may trail.
 SLIGHT_GAIN, HOPELESS = 6, 10
-# With fewer events, a law can seem to fit when it does not, and every frame is tried.
-ENOUGH_EVENTS = 800
-# A mixture is tried if the best series spends this many effective parameters.
-CORRECTED_EDF = 1.5

@@ -15,10 +15,10 @@ from cdcompare.projection.adaptive.series import Series
 from cdcompare.projection.adaptive.solver import Problem, Solver
 from cdcompare.smoothing.choice import FrameChoice
 from cdcompare.smoothing.frame import Frame
+from cdcompare.smoothing.priors import CORRECTED_EDF
 from cdcompare.smoothing.reference import (
     ReferenceLaw,
     fit_reference,
-    flat_reference,
     scale_scores,
     sharpen,
 )
@@ -66,10 +66,7 @@ def search_frames(problem: Problem, choice: FrameChoice) -> list[Scored[Series]]
         return sorted((_Candidate.of(rows, frame) for frame in frames), key=_by_score, reverse=True)
 
     def settled() -> bool:
-        return (
-            rows.events >= priors.ENOUGH_EVENTS
-            and max(fits, key=_by_score).gain < priors.SLIGHT_GAIN
-        )
+        return max(fits, key=_by_score).gain < priors.SLIGHT_GAIN
 
     def promise_of_a_scale(candidate: _Candidate) -> float:
         """About what the candidate would score with one effect in its scale."""
@@ -88,7 +85,7 @@ def search_frames(problem: Problem, choice: FrameChoice) -> list[Scored[Series]]
     if rows.covariates and not settled() and not any(c.of_interest for c in rows.covariates):
         fits.append(_fit_in_frame(problem, terms, _Candidate.of(rows, choice.plain()[-1])))
     best = max(fits, key=_by_score).series
-    if best.edf - best.frame.edf > priors.CORRECTED_EDF:
+    if best.edf - best.frame.edf > CORRECTED_EDF:
         fits += [_fit_in_frame(problem, terms, candidate) for candidate in ranked(choice.mixed())]
     return [Scored(fit.series, fit.score, _by_row(fit.series, rows)) for fit in fits]
 
@@ -109,17 +106,9 @@ def _improvements(choice: FrameChoice) -> list[Frame]:
 
 
 def _fit_in_frame(problem: Problem, terms: Floats, candidate: _Candidate) -> _Fit:
-    """The series on a standard law or, if that law needs much correction, perhaps on a flat one."""
-    rows, frame, reference, t = problem.rows, candidate.frame, candidate.reference, candidate.t
-    fits = [_fit_series(problem, sharpen(frame, reference, t, rows, terms), reference)]
-    models, z = fits[0].series.block(0)
-    if -models.contrast(z).min() > priors.POOR_REFERENCE:
-        fits.append(_fit_series(problem, frame, flat_reference(frame, t, rows)))
-    return max(fits, key=_by_score)
-
-
-def _fit_series(problem: Problem, frame: Frame, reference: ReferenceLaw) -> _Fit:
-    rows = problem.rows
+    """The series on the candidate's law, once that law has moved the frame."""
+    rows, reference = problem.rows, candidate.reference
+    frame = sharpen(candidate.frame, reference, candidate.t, rows, terms)
     v, score = _reference_score(rows, reference, *frame.locate(rows.y[:, None], rows.design))
     solver = Solver(problem, frame, reference, v)
     series = solver.series()
