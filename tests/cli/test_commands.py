@@ -214,7 +214,9 @@ def test_demo_runs_with_no_arguments(run, cohort):
 
     saved = cdc.load(folder / "geyser" / "estimates.nc")
     for model in ("published", "projection", "spline_hazard"):
-        curves = saved["density"].sel(model=model).sel(x=[52, 82], method="nearest").values
+        # The chance in each half minute, since a density leaves out the heaps at 2 and 4.
+        survival = saved["survival"].sel(model=model).sel(x=[52, 82], method="nearest")
+        curves = -survival.interp(y=np.arange(0.75, 5.8, 0.5)).diff("y").values
         assert [len(find_peaks(c, prominence=c.max() / 4)[0]) for c in curves] == [1, 2]
 
     # The paper works on standardised data, with the density bounded by 1.

@@ -41,7 +41,7 @@ def test_the_report_is_whole_offline_and_names_stay_text(page, run, cohort):
     assert page.locator(".value").first.inner_text() == "150"
 
     figures, drawn = page.locator("figure").all(), set()
-    assert len(figures) == 7
+    assert len(figures) == 6
     for figure in figures:
         image = figure.locator("img")
         assert image.evaluate("image => image.complete && image.naturalWidth") > 400

@@ -60,7 +60,7 @@ def test_the_contrast_and_the_observed_chances_are_at_the_times_asked_for():
     fit = analysis.fits["cox"]
     yes, no = (fit.sf(1826, data.x | {"horTh": arm}).mean() for arm in ("yes", "no"))
     (sentence,) = contrast_tables.sentences(analysis)
-    assert f"{no:.0%} with horTh = no and {yes:.0%} with horTh = yes" in sentence
+    assert f"no against horTh = yes, event-free at 1826: {no:.0%} against {yes:.0%}" in sentence
     assert f"difference of −{100 * (yes - no):.1f} points" in sentence
 
 
