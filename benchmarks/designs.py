@@ -54,63 +54,63 @@ def seed_of(name, n, replicate):
     return [zlib.crc32(name.encode()), n, replicate]
 
 
-def _exponential(mean):
+def exponential(mean):
     return lambda x: stats.expon(scale=mean)
 
 
-def _uniform(low, high):
+def uniform(low, high):
     return lambda x: stats.uniform(low, high - low)
 
 
 DESIGNS = {
-    "normal_shift": Design(lambda x: [(1, stats.norm(12 - 3 * x, 1.4))], _exponential(25), (5, 15)),
+    "normal_shift": Design(lambda x: [(1, stats.norm(12 - 3 * x, 1.4))], exponential(25), (5, 15)),
     "lognormal": Design(
-        lambda x: [(1, stats.lognorm(0.7, scale=np.exp(0.5 * x + x**2)))], _uniform(0, 14), (0, 8)
+        lambda x: [(1, stats.lognorm(0.7, scale=np.exp(0.5 * x + x**2)))], uniform(0, 14), (0, 8)
     ),
     "skewed": Design(
         lambda x: [(1, stats.skewnorm(5, 4 + np.sqrt(0.1 + x) * 3, 1 + x))],
-        _exponential(16),
+        exponential(16),
         (4, 11),
     ),
     "heavy_tails": Design(
-        lambda x: [(1, stats.t(2.5, 20 + 3 * np.cos(4 * x)))], _exponential(50), (13, 27)
+        lambda x: [(1, stats.t(2.5, 20 + 3 * np.cos(4 * x)))], exponential(50), (13, 27)
     ),
     "two_modes": Design(
         lambda x: [(0.2 + 0.6 * x, stats.norm(4, 0.6)), (0.8 - 0.6 * x, stats.norm(7 + x, 0.9))],
-        _exponential(18),
+        exponential(18),
         (2, 11),
     ),
     "mode_splits": Design(
         lambda x: [(0.6, stats.norm(6 + 3 * x**2, 0.8)), (0.4, stats.norm(6 - 2 * x, 0.7))],
-        _exponential(20),
+        exponential(20),
         (2, 11),
     ),
     "rounded": Design(
-        lambda x: [(1, stats.gamma(2.5, scale=2 + 2 * x))], _uniform(4, 30), (0, 20), step=1.0
+        lambda x: [(1, stats.gamma(2.5, scale=2 + 2 * x))], uniform(4, 30), (0, 20), step=1.0
     ),
     "cured": Design(
         lambda x: [
             (0.8 - 0.5 * x, stats.weibull_min(1.8, scale=2)),
             (0.2 + 0.5 * x, stats.uniform(500, 1)),
         ],
-        _uniform(2, 8),
+        uniform(2, 8),
         (0, 6),
     ),
     "skewed_x": Design(
         lambda x: [(1, stats.weibull_min(2, scale=3 * x**-0.4))],
-        _exponential(8),
+        exponential(8),
         (0, 8),
         stats.lognorm(1),
     ),
     "discrete_x": Design(
         lambda x: [(1, stats.fisk(3.5, scale=2 + (x - 1) ** 2 / 3))],
-        _exponential(9),
+        exponential(9),
         (0, 8),
         stats.binom(4, 0.45),
     ),
     "bump": Design(
         lambda x: [(1, stats.norm(6 + 3 * np.exp(-(x**2) * 2), 0.6 + 0.3 * np.abs(x)))],
-        _exponential(20),
+        exponential(20),
         (3, 11),
         stats.norm(),
     ),
@@ -120,13 +120,13 @@ DESIGNS = {
         (0, 4),
     ),
     "crossing_hazards": Design(
-        lambda x: [(1, stats.weibull_min(1 + 1.5 * x, scale=2))], _exponential(5), (0, 5)
+        lambda x: [(1, stats.weibull_min(1 + 1.5 * x, scale=2))], exponential(5), (0, 5)
     ),
     "gompertz": Design(
         lambda x: [(1, stats.gompertz(0.15 * np.exp(2 * x), scale=2))],
         lambda x: stats.expon(scale=15 * np.exp(-1.5 * x)),
         (0, 6),
     ),
-    "bounded": Design(lambda x: [(1, stats.beta(2 + 3 * x, 4 - 2 * x))], _uniform(0.2, 2), (0, 1)),
-    "no_effect": Design(lambda x: [(1, stats.gamma(1.5))], _exponential(4), (0, 5)),
+    "bounded": Design(lambda x: [(1, stats.beta(2 + 3 * x, 4 - 2 * x))], uniform(0.2, 2), (0, 1)),
+    "no_effect": Design(lambda x: [(1, stats.gamma(1.5))], exponential(4), (0, 5)),
 }

@@ -1,5 +1,6 @@
-"""R's estimators (hare, gss, np and muhaz) as models, where R and their packages are installed."""
+"""R's estimators (mgcv, hare, gss, np and muhaz) as models, where R and the package are installed."""
 
+import select
 import shutil
 import subprocess
 import tempfile
@@ -9,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-PACKAGES = {"hare": "polspline", "gss": "gss", "np": "np", "muhaz": "muhaz"}
+PACKAGES = {"mgcv": "mgcv", "hare": "polspline", "gss": "gss", "np": "np", "muhaz": "muhaz"}
 _PATIENCE = 60
 
 
@@ -21,8 +22,16 @@ def installed(peer):
     return subprocess.run(command, capture_output=True).returncode == 0
 
 
+@cache
+def _interpreter():
+    """One R for all fits, since loading mgcv takes longer than fitting it. It ends with its input."""
+    command = ["Rscript", Path(__file__).with_name("peers.R")]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    return subprocess.Popen(command, text=True, **pipes)
+
+
 class RFit:
-    """One peer fitted to a sample. `seconds` is the time spent in R's own calls so far."""
+    """One peer fitted to a sample. `seconds` is the CPU time spent in R's own calls so far."""
 
     def __init__(self, peer, sample):
         self._peer, self._covariates, self.seconds = peer, sample.covariates, 0.0
@@ -50,11 +59,14 @@ class RFit:
         table.to_csv(self._folder / name, index=False)
 
     def _call(self, action):
-        command = ["Rscript", Path(__file__).with_name("peers.R"), self._peer, action, self._folder]
+        r = _interpreter()
+        print(self._peer, action, self._folder, sep="\t", file=r.stdin, flush=True)
+        reply = r.stdout.readline() if select.select([r.stdout], [], [], _PATIENCE)[0] else ""
+        if not reply:
+            r.kill()
+            _interpreter.cache_clear()
+            raise RuntimeError(f"{self._peer} crashed, or took over {_PATIENCE} seconds.")
         try:
-            done = subprocess.run(command, capture_output=True, text=True, timeout=_PATIENCE)
-        except subprocess.TimeoutExpired:
-            raise RuntimeError(f"{self._peer} took over {_PATIENCE} seconds.") from None
-        if done.returncode:
-            raise RuntimeError(f"{self._peer} failed: {done.stderr}")
-        self.seconds += float((self._folder / "seconds.txt").read_text())
+            self.seconds += float(reply)
+        except ValueError:
+            raise RuntimeError(f"{self._peer} failed: {reply}") from None
