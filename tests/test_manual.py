@@ -7,8 +7,14 @@ from pathlib import Path
 
 import pytest
 
+import cdcompare as cdc
+
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+README = ROOT / "README.md"
+# These two only bring the README and the changelog into the built manual.
+INCLUDES = {ROOT / "docs/index.md", ROOT / "docs/changelog.md"}
+TOPICS = sorted(set(ROOT.glob("docs/*.md")) - INCLUDES)
+PAGES = [README, ROOT / "CHANGELOG.md", *TOPICS]
 
 
 def code_of(page):
@@ -45,5 +51,10 @@ def test_links_lead_to_files(page):
 
 
 def test_the_readme_lists_every_page():
-    readme = PAGES[0].read_text("utf-8")
-    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
+    readme = README.read_text("utf-8")
+    assert [page.name for page in TOPICS if f"docs/{page.name}" not in readme] == []
+
+
+def test_the_reference_has_every_public_name():
+    reference = (ROOT / "docs/api.md").read_text("utf-8")
+    assert set(cdc.__all__) - set(re.findall(r":: cdcompare\.(\w+)", reference)) == set()
