@@ -1,4 +1,4 @@
-"""R's estimators (mgcv, hare, gss, np and muhaz) as models, where R and the package are installed."""
+"""R's estimators (mgcv, hare, gss, np and muhaz) as models, where they are installed."""
 
 import select
 import shutil
@@ -24,7 +24,7 @@ def installed(peer):
 
 @cache
 def _interpreter():
-    """One R for all fits, since loading mgcv takes longer than fitting it. It ends with its input."""
+    """One R for all fits, since loading mgcv takes longer than a fit. It ends with its input."""
     command = ["Rscript", Path(__file__).with_name("peers.R")]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
     return subprocess.Popen(command, text=True, **pipes)

@@ -32,6 +32,13 @@ class Basis(ABC):
         """Points between which the space's functions are nearly linear. A repeat marks a jump."""
         return np.linspace(0, 1, max(8 * dimension, 48) + 1)
 
+    def pieces(self, dimension: int) -> tuple[int, int] | None:
+        """(C, T), if on each of C equal cells the functions are polynomials of T terms.
+
+        This must hold to rounding error. It makes large samples quicker to fit.
+        """
+        return None
+
 
 @dataclass(frozen=True)
 class Trigonometric(Basis):
@@ -55,6 +62,10 @@ class Trigonometric(Basis):
 
     def sup_constant(self, dimension: int) -> float:
         return 2.0
+
+    def pieces(self, dimension: int) -> tuple[int, int]:
+        # A cell holds a period at most, where the first term left out is near (π/2)²²/22! = 2e-17.
+        return max(dimension // 2, 1), 22
 
 
 @dataclass(frozen=True)
@@ -95,6 +106,9 @@ class PiecewisePolynomial(Basis):
         cells = dimension // (self.degree + 1)
         within = np.linspace(0, 1, 2 if self.degree < 2 else 12 * self.degree)
         return ((np.arange(cells)[:, None] + within) / cells).ravel()
+
+    def pieces(self, dimension: int) -> tuple[int, int]:
+        return dimension // (self.degree + 1), self.degree + 1
 
 
 HISTOGRAM = PiecewisePolynomial(0)

@@ -1,14 +1,21 @@
 """The least-squares contrast of Brunel, Comte and Lacour (2007), for all nested models at once."""
 
+from collections.abc import Callable
+from math import prod
+
 import numpy as np
+from numpy.polynomial.legendre import leggauss
 from scipy.linalg.lapack import dpotrf, dtrtri
 
 from cdcompare.numerics.arrays import Floats
 from cdcompare.numerics.blocks import blocks
-from cdcompare.projection.bases import HISTOGRAM, Basis, cell_of
+from cdcompare.projection.bases import HISTOGRAM, Basis, cell_of, legendre
 
 _ROWS_AT_ONCE = 2048
+# With fewer, summing by cells saves less than it costs.
+_ROWS_FOR_EACH_TERM = 16
 _RANK_TOLERANCE = 1e-11
+_Functions = Callable[[Floats, int], Floats]
 
 
 def moments(
@@ -22,6 +29,40 @@ def moments(
         phi, psi = (HISTOGRAM.values((np.arange(size) + 0.5) / size, size) for size in dimensions)
         gram = (phi * np.bincount(row, minlength=rows)) @ phi.T
         return gram, phi @ counts.reshape(dimensions) @ psi.T
+    pieces = across.pieces(rows)
+    if pieces is None or u.size < _ROWS_FOR_EACH_TERM * prod(pieces):
+        return _sums(across.values, along.values, dimensions, u, v, weights)
+    cells, terms = pieces
+    cell = cell_of(u, cells)
+    members = np.split(np.argsort(cell), np.bincount(cell, minlength=cells).cumsum()[:-1])
+    # Within a cell, a few polynomials stand for every φ, so a row costs T × D₂ and not D₁ × D₂.
+    grams, crosses = np.empty((cells, terms, terms)), np.empty((cells, terms, columns))
+    for c, at in enumerate(members):
+        points = u[at] * cells - c, v[at], weights[at]
+        grams[c], crosses[c] = _sums(legendre, along.values, (terms, columns), *points)
+    local = _local_coefficients(across, rows, cells, terms)
+    spread = local.reshape(-1, rows).T
+    return spread @ (grams @ local).reshape(-1, rows), spread @ crosses.reshape(-1, columns)
+
+
+def _local_coefficients(basis: Basis, dimension: int, cells: int, terms: int) -> Floats:
+    """On (cell, term, function), the coefficients of the basis in each cell's polynomials."""
+    roots, weights = leggauss(terms)
+    within = (roots + 1) / 2
+    values = basis.values(((np.arange(cells)[:, None] + within) / cells).ravel(), dimension)
+    return (legendre(within, terms) * weights / 2) @ values.T.reshape(cells, terms, dimension)
+
+
+def _sums(
+    across: _Functions,
+    along: _Functions,
+    dimensions: tuple[int, int],
+    u: Floats,
+    v: Floats,
+    weights: Floats,
+) -> tuple[Floats, Floats]:
+    """The moments, row by row."""
+    rows, columns = dimensions
     gram, cross = np.zeros((rows, rows)), np.zeros(dimensions)
     for block in blocks(u.size, _ROWS_AT_ONCE):
         # Rows of weight zero go last, and need no ψ.
@@ -29,10 +70,10 @@ def moments(
         weighted = order[: np.count_nonzero(weights[order])]
         if across == along and rows == columns:
             # One large array is reused by the allocator, where two are mapped afresh each time.
-            both = across.values(np.append(u[order], v[weighted]), rows)
+            both = across(np.append(u[order], v[weighted]), rows)
             phi, psi = both[:, : order.size], both[:, order.size :]
         else:
-            phi, psi = across.values(u[order], rows), along.values(v[weighted], columns)
+            phi, psi = across(u[order], rows), along(v[weighted], columns)
         psi *= weights[weighted]
         gram += phi @ phi.T
         cross += phi[:, : weighted.size] @ psi.T

@@ -52,6 +52,9 @@ class Wavelet(Basis):
     def nodes(self, dimension: int) -> Floats:
         return np.linspace(0, 1, max(16 * dimension, 128) + 1)
 
+    def pieces(self, dimension: int) -> tuple[int, int]:
+        return _CELLS, 2
+
 
 @cache
 def _peak(basis: Wavelet, dimension: int) -> float:

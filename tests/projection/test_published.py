@@ -7,7 +7,8 @@ from scipy import integrate, signal, stats
 
 import cdcompare as cdc
 from cdcompare.io.datasets import geyser
-from cdcompare.projection import Wavelet
+from cdcompare.projection import PiecewisePolynomial, Trigonometric, Wavelet
+from cdcompare.projection.contrast import moments
 
 published = cdc.AdaptiveProjection.published
 SUPPORT = ((0, 1), (4, 8))
@@ -117,6 +118,28 @@ def test_chunks_and_scattered_queries_change_nothing(monkeypatch):
     monkeypatch.setattr("cdcompare.projection.contrast._ROWS_AT_ONCE", 17)
     scattered = estimator.fit(sample).raw(*np.broadcast_arrays(Y, X[:, None]))
     assert_allclose(scattered, whole, atol=1e-12)
+
+
+@pytest.mark.parametrize("x", ["spread", "with a gap", "on edges"])
+@pytest.mark.parametrize(
+    ("basis", "size"),
+    [
+        *((Trigonometric(), size) for size in (1, 3, 64, 255)),
+        (PiecewisePolynomial(0), 16),
+        (PiecewisePolynomial(3), 32),
+        (Wavelet(), 16),
+    ],
+    ids=str,
+)
+def test_sums_by_cells_equal_sums_by_rows(basis, size, x, monkeypatch):
+    monkeypatch.setattr("cdcompare.projection.contrast._ROWS_FOR_EACH_TERM", 0)
+    u, v, weights = np.random.default_rng(0).random((3, 500))
+    u = {"spread": u, "with a gap": u / 3, "on edges": np.round(8 * u) / 8}[x]
+    weights[::3] = 0
+    phi, psi = basis.values(u, size), literal_basis("trigonometric", v, 5, (0, 1))
+    gram, cross = moments((basis, Trigonometric()), (size, 5), u, v, weights)
+    assert_allclose(gram / 500, phi @ phi.T / 500, atol=1e-10, rtol=0)
+    assert_allclose(cross / 500, phi * weights @ psi.T / 500, atol=1e-10, rtol=0)
 
 
 def test_each_penalty_follows_its_equation():
