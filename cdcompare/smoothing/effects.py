@@ -67,7 +67,7 @@ class Effects:
         self, role: Role, events: float, noise: float = 1.0, used: Bools | slice = slice(None)
     ) -> dict[Hyperparameter, Floats]:
         """How each hyperparameter enters the log variance of the functions `used` in this role."""
-        sizes, loadings = Sizes(role, events, self.kinds, noise), {}
+        sizes, loadings = Sizes(role, events, self.kinds, noise, self.share(used)), {}
         first = 0
         for term in self.terms:
             for hyperparameter, own in term.prior(sizes).items():
@@ -76,6 +76,10 @@ class Effects:
                 loadings[hyperparameter][first : first + own.size] = own
             first += term.roughness.size
         return {hyperparameter: loading[used] for hyperparameter, loading in loadings.items()}
+
+    def share(self, used: Bools | slice) -> float:
+        """The share of the terms that own the functions `used`."""
+        return max(np.unique(self.owner[used]).size, 1) / max(len(self.terms), 1)
 
     def matrix(self, design: Floats) -> Floats:
         """Every function at every row of `design`."""

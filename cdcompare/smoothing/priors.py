@@ -54,12 +54,17 @@ def size(name: Hashable, readiness: float, events: float, initial: float) -> Hyp
 
 @dataclass(frozen=True)
 class Sizes:
-    """The hyperparameters of the terms in one role, given how many `terms` there are of each kind."""
+    """The hyperparameters of the terms in one role, given how many `terms` there are of each kind.
+
+    If only a `share` of the terms has the role, they were picked for looking large. The size of
+    the picked says little of their kind's, so each must then earn its own.
+    """
 
     role: Role
     events: float
     terms: Mapping[str, int]
     noise: float = 1.0
+    share: float = 1.0
 
     @property
     def fade(self) -> Hyperparameter:
@@ -76,4 +81,4 @@ class Sizes:
         readiness -= MULTIPLICITY * np.log(count)
         shared = size(name, readiness, self.events, initial - np.log(count) / 2)
         own = Hyperparameter((*name, term), 0.0, OWN_SPREAD, 0.0, OWN_FREEDOM)
-        return [shared._replace(spread=SHARED_SPREAD), own]
+        return [shared._replace(spread=SHARED_SPREAD * self.share), own]

@@ -89,18 +89,21 @@ def interacting_pairs(
     matrix, target = matrix * root[:, None], scores.pull / np.maximum(root, 1e-9)
     across, gram = matrix.T @ products, matrix.T @ matrix
     solved = np.linalg.solve(gram + np.eye(len(gram)) * (1e-3 * gram[0, 0] / len(design)), across)
-    score = products.T @ target - solved.T @ (matrix.T @ target)
-    information = products.T @ products - across.T @ solved
-    dispersion = float(scores.pull @ scores.pull / scores.bend.sum())
+    products -= matrix @ solved
+    score, information = products.T @ target, products.T @ products
     owner = np.repeat(np.arange(len(candidates)), [c.roughness.size for c in candidates])
+    # The rows' scores differ in spread, so each pair is judged against the rows that it rests on.
+    dispersions = np.bincount(owner, target**2 @ products**2) / np.bincount(
+        owner, np.diag(information) + 1e-12
+    )
     chosen: list[Term] = []
     left, needed = dict(enumerate(candidates)), np.log(len(paired) * (len(paired) - 1) / 2) + 1
     while left and len(chosen) < MOST_PAIRS:
         factors = {
             j: _bayes_factor(
                 c,
-                score[owner == j] / dispersion,
-                information[np.ix_(owner == j, owner == j)] / dispersion,
+                score[owner == j] / dispersions[j],
+                information[np.ix_(owner == j, owner == j)] / dispersions[j],
             )
             for j, c in left.items()
         }

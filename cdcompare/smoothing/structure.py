@@ -29,7 +29,6 @@ from cdcompare.smoothing.tree_index import Boosting, TreeIndex, tree_features
 # Frames are placed on this many evenly spaced rows, and pairs and trees are sought on more.
 PILOT_ROWS, _SEARCHED_ROWS = 8000, 25_000
 _FEWEST_EVENTS_FOR_TREES = 100
-_MOST_TREE_COLUMNS = 60
 _INDEX_CURVES = 3
 
 Index = RidgeIndex | TreeIndex
@@ -168,12 +167,8 @@ class Structure:
     def _add_tree_indices(self) -> None:
         part = self.rows.thinning(_SEARCHED_ROWS)
         rows, effects, coefficients = self.rows[part], self.effects, self._relative_effects
-        strength = np.zeros(rows.design.shape[1])
-        for j, term in enumerate(effects.terms):
-            strength[list(term.columns)] += 1e-9 + np.sum(coefficients[effects.owner == j] ** 2)
-        count = len(rows.covariates)
-        columns = np.sort(np.argsort(-strength[:count], kind="stable")[:_MOST_TREE_COLUMNS])
-        columns = columns[strength[columns] > 0]
+        own = {column for term in effects.terms for column in term.columns}
+        columns = np.array(sorted(own & {*range(len(rows.covariates))}), dtype=np.intp)
         if rows.events < _FEWEST_EVENTS_FOR_TREES or columns.size < 2:
             return
         features = tree_features(rows.design, columns, effects, coefficients)
@@ -181,6 +176,7 @@ class Structure:
             features, [rows.covariates[j] for j in columns], rows.folds(tree_index.FOLDS)
         )
         response, location, log_scale = self._residuals(rows)
+        edf = float(self._best.edf[1:-1].sum())
 
         def shifted(values: Floats) -> tuple[Floats, Floats, Floats]:
             scores = response.scores(location + np.exp(log_scale) * values, log_scale)
@@ -195,7 +191,7 @@ class Structure:
             (shifted, tree_index.LOCATION_TREES),
             (stretched, tree_index.SCALE_TREES),
         ):
-            if (grown := boosting.grow(objective, trees)) is None:
+            if (grown := boosting.grow(objective, trees, edf)) is None:
                 return
             self._add_index(TreeIndex(columns, effects, coefficients, grown[0]), part, grown[1])
             response, location, log_scale = self._residuals(self.rows[part])

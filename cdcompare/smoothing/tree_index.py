@@ -85,12 +85,16 @@ class Boosting:
         self._data = Dataset(
             features, np.zeros(len(fold)), categorical_feature=categorical, params=_SETTINGS
         )
+        self._additive = features[:, -1] - features[:, -1].mean()
         self._fold, self._seen = fold, fold != np.arange(FOLDS)[:, None]
 
     def grow(
-        self, objective: Objective, trees: dict[str, int]
+        self, objective: Objective, trees: dict[str, int], edf: float
     ) -> tuple[tuple[str, ...], Floats] | None:
-        """Each fold's model and each row's held-out value, or None if trees do not clearly help."""
+        """Each fold's model and each row's held-out value, or None if trees do not clearly help.
+
+        `edf` is that of the additive fit.
+        """
         from lightgbm import Booster
 
         boosters = [Booster(_SETTINGS | trees | {"seed": k}, self._data) for k in range(FOLDS)]
@@ -110,7 +114,9 @@ class Boosting:
                 booster.update(fobj=lambda *_, step=step: step)
                 booster.eval_train(lambda current, _, k=k: _keep(values, k, current))
         rounds, held_out, gain = best
-        if not gain.sum() > _CLEAR_GAIN * gain.std() * np.sqrt(gain.size):
+        # The additive fit has seen the held-out rows, so trees that magnify it gain by its optimism.
+        optimism = edf * max(self._additive @ held_out / (self._additive @ self._additive + 1e-9), 0)
+        if not gain.sum() - optimism > _CLEAR_GAIN * gain.std() * np.sqrt(gain.size):
             return None
         return tuple(booster.model_to_string(rounds) for booster in boosters), held_out
 
