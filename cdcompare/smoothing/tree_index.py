@@ -115,7 +115,9 @@ class Boosting:
                 booster.eval_train(lambda current, _, k=k: _keep(values, k, current))
         rounds, held_out, gain = best
         # The additive fit has seen the held-out rows, so trees that magnify it gain by its optimism.
-        optimism = edf * max(self._additive @ held_out / (self._additive @ self._additive + 1e-9), 0)
+        optimism = edf * max(
+            self._additive @ held_out / (self._additive @ self._additive + 1e-9), 0
+        )
         if not gain.sum() - optimism > _CLEAR_GAIN * gain.std() * np.sqrt(gain.size):
             return None
         return tuple(booster.model_to_string(rounds) for booster in boosters), held_out

@@ -85,6 +85,6 @@ def _on_every_row(
 
 def _one_placement_for_each_scale(frames: list[Frame]) -> list[Frame]:
     """The better placed frame of each scale: the fit refines its placement."""
-    ranked = sorted(frames, key=lambda f: (f.log_evidence or 0))
+    ranked = sorted(frames, key=lambda f: f.log_evidence or 0)
     best = {frame.transform: frame for frame in ranked}
     return [frame for frame in frames if best[frame.transform] is frame]

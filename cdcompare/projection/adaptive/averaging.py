@@ -59,11 +59,12 @@ class Models:
 
 
 @lru_cache(maxsize=16)
-def models_for(orders: tuple[int, ...], terms: int) -> Models:
+def models_for(orders: tuple[int, ...], terms: int, odds: float = 1.0) -> Models:
     """The models for functions of x of these orders (0 for the constant) and `terms` of y.
 
     Coefficient (j, k) has a prior variance of strength × exp(−(j/D₁)⁴ − (k/D₂)⁴)/√(j⁵k) times that
-    of its noise. A dimension of 1 leaves the block out, and such models hold half the prior weight.
+    of its noise. A dimension of 1 leaves the block out, and such models hold `odds` times the prior
+    weight of the rest. The odds are long for a block that was picked from many for looking large.
     """
     j, k = np.array(orders, int)[:, None], np.maximum(np.arange(terms), 1)
     across = DIMENSIONS[max(orders, default=1) + 1 >= DIMENSIONS]
@@ -76,7 +77,8 @@ def models_for(orders: tuple[int, ...], terms: int) -> Models:
     ratio = strength * np.exp(-np.minimum((j / (d1 - 0.5)) ** 4 + (k / d2) ** 4, 60)) * ~empty
     ratio *= np.maximum(j, 1) ** -2.5 / np.sqrt(k)
     prior = np.where(empty, 0, 1 / (d1 * d2))
-    prior = np.where(empty, 1 / empty.sum(), prior / prior.sum()).ravel() / 2
+    prior = np.where(empty, 1 / empty.sum(), prior / prior.sum() / odds).ravel()
+    prior /= prior.sum()
     ratio = ratio.reshape(prior.size, j.size * terms)
     penalty = np.log1p(ratio).sum(axis=1) - 2 * np.log(prior)
     return Models((across, along), ratio / (1 + ratio), penalty)

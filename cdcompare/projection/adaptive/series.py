@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from cdcompare.numerics.arrays import Floats
-from cdcompare.projection.adaptive.averaging import Models, models_for
+from cdcompare.projection.adaptive.averaging import Models
 from cdcompare.projection.adaptive.bins import Bins
 from cdcompare.projection.adaptive.imputation import survivors
 from cdcompare.projection.adaptive.space import Space
@@ -57,7 +57,9 @@ class Series:
     def block(self, index: int) -> tuple[Models, Floats]:
         """The models of a block of the space, with its coefficients over their errors."""
         rows, orders = self.space.blocks[index]
-        return models_for(orders, self.estimates.shape[1]), self.estimates[rows] / self.errors[rows]
+        return self.space.models(orders, self.estimates.shape[1]), self.estimates[
+            rows
+        ] / self.errors[rows]
 
     def sources(self, y: Floats, x: Floats, survival: Floats) -> list[Source]:
         """The errors of the series and, by the delta method, of m(x) and log s(x)."""

@@ -9,7 +9,6 @@ from functools import lru_cache
 import numpy as np
 
 from cdcompare.numerics.arrays import Floats
-from cdcompare.projection.adaptive.averaging import models_for
 from cdcompare.projection.adaptive.bins import Bins
 from cdcompare.projection.adaptive.imputation import BinnedCounts, influence
 from cdcompare.projection.adaptive.series import Series
@@ -113,6 +112,6 @@ def _backfit(space: Space, sums: Floats, errors: Floats, guess: Floats) -> tuple
         for rows, orders in space.blocks:
             estimates[rows] = sums[rows] - space.gram[rows] @ fitted + fitted[rows]
             z = estimates[rows] / errors[rows]
-            shrinkage[rows] = models_for(orders, z.shape[1]).mean_shrinkage(z)
+            shrinkage[rows] = space.models(orders, z.shape[1]).mean_shrinkage(z)
             fitted[rows] = estimates[rows] * shrinkage[rows]
     return estimates, shrinkage

@@ -9,6 +9,7 @@ import numpy as np
 
 from cdcompare.numerics.arrays import Floats, Ints
 from cdcompare.numerics.blocks import blocks
+from cdcompare.projection.adaptive.averaging import Models, models_for
 from cdcompare.projection.bases import cell_of
 from cdcompare.projection.contrast import orthonormaliser
 from cdcompare.smoothing.effects import Effects
@@ -60,6 +61,11 @@ class Space:
     def columns(self) -> list[int]:
         """The column of the design that each block after the first reads."""
         return [term.columns[0] for term in compress(self.effects.terms, self.effects.leading)]
+
+    def models(self, orders: tuple[int, ...], terms: int) -> Models:
+        """Those of one block, with so many `terms` of y."""
+        share = 1.0 if orders == (0,) else self.effects.share(self.effects.leads)
+        return models_for(orders, terms, share**-2)
 
     def __call__(self, x: Floats) -> Floats:
         """Every function at every row of x."""
