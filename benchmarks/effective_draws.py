@@ -3,7 +3,8 @@
 The rival is the piecewise-exponential model as PyMC users write it: a Poisson count for each row
 in each of 20 intervals, with a vague gamma prior on each interval's rate. It is run both on the
 full table of rows by intervals and on only the cells that are at risk. All have the same frailty
-and slope, and default NUTS. Run it with `python benchmarks/effective_draws.py [replicates]`.
+and slope, and default NUTS. Seconds are CPU time with tuning and without compiling. Run it with
+`python benchmarks/effective_draws.py [replicates]`.
 """
 
 import logging
@@ -42,7 +43,9 @@ def log_risk(data):
 
 def sampled(seed):
     quiet = {"progressbar": False, "compute_convergence_checks": False}
-    return pm.sample(chains=1, random_seed=seed, nuts_sampler="pymc", **quiet)
+    return pm.sample(
+        chains=1, random_seed=seed, nuts_sampler="pymc", discard_tuned_samples=False, **quiet
+    )
 
 
 def ours(data, times, seed):
@@ -87,8 +90,9 @@ def measured(idata, log_hazard, truth):
     columns = [*log_hazard.T, *(idata.posterior[name].to_numpy()[0] for name in ("slope", "sd"))]
     ess = min(float(array_stats.ess(column[None], 0, 1)) for column in columns)
     low, high = np.quantile(log_hazard, [0.025, 0.975], axis=0)
+    runs = idata.warmup_sample_stats, idata.sample_stats
     return {
-        "effective draws a second": ess / float(idata.sample_stats["process_time_diff"].sum()),
+        "effective draws a second": ess / sum(float(r["process_time_diff"].sum()) for r in runs),
         "error of log-hazard": np.sqrt(np.mean((log_hazard.mean(axis=0) - truth) ** 2)),
         "coverage": np.mean((low < truth) & (truth < high)),
         "divergences": int(idata.sample_stats["diverging"].sum()),

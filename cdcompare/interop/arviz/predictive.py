@@ -14,6 +14,7 @@ from cdcompare.evaluation.grids import (
     covariate_grid,
     refuse_oversized_grid,
     response_grid,
+    round_values,
 )
 from cdcompare.evaluation.leave_one_out import log_scores_by_draw
 from cdcompare.evaluation.metadata import storable_name
@@ -27,7 +28,7 @@ from cdcompare.plumbing.limits import MAX_BOOTSTRAP_VALUES, refuse_above
 _REPLICATES = 200
 # Draws that the fit cannot place go this share of the range of y past its ends.
 _MARGIN = 0.05
-_X_POINTS, _Y_POINTS = 3, 10
+_X_LEVELS, _Y_POINTS = (0.1, 0.5, 0.9), 12
 _VALUES_AT_ONCE = 1 << 16
 _CURVES = {"density": "pdf", "survival": "sf", "hazard": "hazard"}
 
@@ -120,9 +121,12 @@ def _curves(draws: Draws, x: Any, y: Any) -> xr.Dataset:
     """Each draw's curves on (chain, draw, x, y)."""
     data = draws.fit.data
     rows, times = covariate_grid(data, x), response_grid(data, y)
-    if x is None and len(rows) > _X_POINTS and data.covariates[0].levels is None:
-        rows = rows[_middles(len(rows), _X_POINTS)]
-    times = times if y is not None else times[_middles(times.size, _Y_POINTS)]
+    if x is None and data.covariates and data.covariates[0].levels is None:
+        few = np.unique(np.nanquantile(data.design[:, 0], _X_LEVELS, method="nearest"))
+        rows = covariate_grid(data, {data.covariates[0].name: few})
+    if y is None:
+        # At the very start every draw has a survival of 1, which ArviZ cannot summarise.
+        times = round_values(times[1], times[-1], _Y_POINTS)
     refuse_oversized_grid(len(draws) * len(rows) * times.size)
     query = data.decode(rows[:, None])
     curves = {name: getattr(draws, method)(times, query) for name, method in _CURVES.items()}
@@ -132,10 +136,6 @@ def _curves(draws: Draws, x: Any, y: Any) -> xr.Dataset:
     coords["y"] = xr.Variable("y", times, {"long_name": data.y_name})
     dims = ("chain", "draw", *(["x"] if data.covariates else []), "y")
     return xr.Dataset({name: (dims, values[None]) for name, values in curves.items()}, coords)
-
-
-def _middles(size: int, count: int) -> Any:
-    return (2 * np.arange(count) + 1) * size // (2 * count)
 
 
 def _pit(fit: FittedDistribution, shares: Floats) -> Floats:

@@ -10,7 +10,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,6 @@ from scipy.special import expit, log_expit, log_ndtr
 
 from cdcompare.data.outcome import Outcome
 from cdcompare.data.sample import GOLDEN
-from cdcompare.distribution.curves import cumulative_trapezoid
 from cdcompare.numerics.arrays import Floats
 from cdcompare.numerics.interpolation import interpolate
 from cdcompare.numerics.laplace import Prior, maximise_evidence
@@ -124,9 +122,15 @@ class Baseline:
 
     def tables(self, xp: Any, coefficients: Any) -> tuple[Any, Any]:
         """The hazard and the cumulative hazard at the nodes, in NumPy or PyTensor (`xp`)."""
-        log_hazard = self.offset + coefficients @ self.functions.T
+        # For so small a product, a plain sum is several times quicker than PyTensor's call to BLAS.
+        terms = np.ascontiguousarray(self.functions.T)
+        change = coefficients @ terms if xp is np else (coefficients[:, None] * terms).sum(axis=0)
+        log_hazard = self.offset + change
         hazard = xp.exp(xp.clip(log_hazard, -_MOST_LOG_HAZARD, _MOST_LOG_HAZARD))
-        return hazard, hazard @ self._integrator
+        # The trapezoid rule, as each node's share of the cells before it and after it.
+        halves = np.diff(self.nodes) / 2
+        before, after = np.append(self.tail, halves), np.append(halves, 0)
+        return hazard, xp.cumsum(hazard * (before + after), axis=-1) - hazard * after
 
     def read(self, xp: Any, tables: tuple[Any, Any], v: Any) -> tuple[Any, Any]:
         """The log-hazard and the cumulative hazard at v. Tables of draws give (draw, k, m)."""
@@ -162,12 +166,6 @@ class Baseline:
         v = nodes[cell] + 2 * rest / (first + np.sqrt(np.maximum(first**2 + 2 * slope * rest, 0)))
         v = v + np.maximum(total - inside, 0) / hazard[-1]
         return np.asarray(v + self.tail * np.log(np.minimum(total / inside, 1)) if self.tail else v)
-
-    @cached_property
-    def _integrator(self) -> Floats:
-        matrix = cumulative_trapezoid(np.eye(self.nodes.size), self.nodes)
-        matrix[0] += self.tail
-        return matrix
 
 
 def _spread_in_intervals(outcome: Outcome) -> Floats:
@@ -269,7 +267,7 @@ def _smooth(position: Floats, events: float) -> Floats:
 
 
 def _order(rough: Floats) -> Floats:
-    return np.maximum(np.arange(rough.shape[1]) - 1.0, 0)
+    return np.asarray(np.maximum(np.arange(rough.shape[1]) - 1.0, 0))
 
 
 def _less_projection(functions: Floats, others: Floats, weights: Floats) -> Floats:

@@ -154,12 +154,12 @@ class Hazard:
             late = np.isfinite(entry)
             total = total - np.where(late, log_sf(np.where(late, entry, entry.max())), 0)
         tables = self.baseline.tables(np, vector[:count])
-        y: Floats = self.baseline.inverse(tables, total * np.exp(-log_hazard))
+        y = self.baseline.inverse(tables, total * np.exp(-log_hazard))
         if self.shift is not None:
             y = shift + vector[-2] + vector[-1] * y
         if self.shift == "log_scale":
             y = self.latent.lower + np.exp(np.minimum(y, 700))
-        return y if self.coarsening is None else self.coarsening.recorded(y)
+        return np.asarray(y if self.coarsening is None else self.coarsening.recorded(y))
 
     def _transformed(self, y: Floats) -> Floats:
         if self.shift != "log_scale":

@@ -9,7 +9,7 @@ from cdcompare.interop.pymc.extra import RandomVariable, default_transform, pm, 
 from cdcompare.numerics.arrays import Floats
 
 # Only forward draws run in Python. The log-density, which the sampler needs, is all PyTensor.
-warnings.filterwarnings("ignore", r"Numba will use object mode to run cdcompare_rv")
+warnings.filterwarnings("ignore", r"Numba will use object mode to run (cdcompare_rv|LawRV)")
 
 
 class Law(Protocol):
