@@ -1,5 +1,6 @@
 """How Sphinx builds the manual: `sphinx-build -W docs build/manual`."""
 
+import re
 from importlib.metadata import version as installed_version
 
 from docutils import nodes
@@ -20,9 +21,9 @@ autodoc_member_order = "bysource"
 autodoc_typehints = "none"
 napoleon_google_docstring = False
 napoleon_use_ivar = True
+napoleon_use_param = False
 napoleon_use_rtype = False
 toc_object_entries_show_parents = "hide"
-add_module_names = True
 
 html_theme = "furo"
 html_title = f"{project} {release}"
@@ -31,13 +32,19 @@ html_copy_source = False
 html_math_renderer = "mathml"
 
 
+def _mathml(node, display):
+    # The converter leaves no space after a function's name, so "log y" would read "logy".
+    spaced = r'<mo lspace="0.1em" rspace="0.17em">\1</mo>'
+    return re.sub("<mi>(log|exp)</mi>", spaced, convert(node.astext(), display=display))
+
+
 def _inline(translator, node):
-    translator.body.append(convert(node.astext()))
+    translator.body.append(_mathml(node, "inline"))
     raise nodes.SkipNode
 
 
 def _displayed(translator, node):
-    formula = convert(node.astext(), display="block")
+    formula = _mathml(node, "block")
     translator.body.append(f'<div style="overflow-x: auto; padding: 0.5em 0">{formula}</div>')
     raise nodes.SkipNode
 
