@@ -60,7 +60,7 @@ class Ratio:
         local = self._seen_from(x)
         squared = _Local(self.rows, self._binned, local.weights**2)
         variances = self._smooth.variance(self._on_nodes(squared, local.denominators**-2.0))
-        return (np.sqrt(variances) / self.support.widening).T
+        return np.asarray(np.sqrt(variances) / self.support.widening).T
 
     def effective_sample_sizes(self, x: Floats) -> Floats:
         """Kish's (Σw)²/Σw² for the weights at each row of x."""

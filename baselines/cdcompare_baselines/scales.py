@@ -22,7 +22,7 @@ _WHOLE_MASS = 0.98
 
 @dataclass(frozen=True)
 class Scale(Asinh):
-    """A kernel of fixed bandwidth on this scale has it at the centre, and widens along the tails."""
+    """A kernel of fixed bandwidth on this scale has it at the centre, and widens in the tails."""
 
     quartiles: tuple[float, float] = (0.0, 0.0)
 

@@ -85,6 +85,4 @@ def predict(
         write_rows(table.reset_index(allow_duplicates=True), out, overwrite)
     print(f"Wrote {out}: {len(table):,} rows")
     if blank := int(table.filter(like="survival").isna().any(axis=1).sum()):
-        print(
-            f"{blank:,} lack a survival: the time is past follow-up there, or x is far from the data."
-        )
+        print(f"{blank:,} lack a survival: the time is past follow-up, or x is far from the data.")

@@ -82,7 +82,7 @@ class Coarsening:
             return y
         y = y + np.interp(y, self.images, self.knots - self.images)
         nearest = self.heaps[np.minimum(np.searchsorted(self.heaps, y), self.heaps.size - 1)]
-        return np.where(np.abs(nearest - y) < 2.01 * self.round_off, nearest, y)
+        return np.asarray(np.where(np.abs(nearest - y) < 2.01 * self.round_off, nearest, y))
 
     def recorded(self, latent: Floats) -> Floats:
         """The value whose cell holds `latent`."""

@@ -1,8 +1,8 @@
 """Where in x observation starts later, or ends sooner, than it does overall.
 
-The rows are grouped by each covariate, and more coarsely by pairs. A group's follow-up is cut short if, were it
-censored as the others are, many of its rows would have been seen past its last time. It starts
-late if, were it recruited as the others are, many of its rows would have entered before its first.
+The rows are grouped by each covariate, and more coarsely by pairs. A group's follow-up is cut short
+if, were it censored as the others are, many of its rows would have been seen past its last time. It
+starts late if, were it recruited as the others are, many would have entered before its first.
 """
 
 from __future__ import annotations
@@ -32,7 +32,7 @@ _TESTED_ROWS, _MOST_TESTED, _MOST_PAIRED, _PAIRED_GROUPS = 20_000, 50, 6, 4
 
 @dataclass(frozen=True)
 class Grouping:
-    """Groups cut at the `edges` of one or two `columns`. Each column's gaps are one more interval."""
+    """Groups cut at the `edges` of one or two `columns`. A column's gaps are one more group."""
 
     columns: tuple[int, ...]
     edges: tuple[Floats, ...]
@@ -132,7 +132,7 @@ class _Pooled:
         residuals: Floats = ~outcome.event - self._censoring_before
         if outcome.entry is not None:
             residuals += np.searchsorted(self._entries, outcome.entry) / len(outcome)
-        return residuals - residuals.mean()
+        return np.asarray(residuals - residuals.mean())
 
     def window(self, grouping: Grouping, design: Floats, ordered: bool) -> Window | None:
         group = grouping(design)

@@ -20,7 +20,7 @@ def marginal_strength(covariates: Sequence[Covariate], design: Floats, residuals
         if covariate.levels:
             codes = np.nan_to_num(design[:, j] + 1).astype(np.intp)
             counts, sums = np.bincount(codes), np.bincount(codes, residuals)
-            free = max(np.count_nonzero(counts) - 1, 1)
+            free = max(int(np.count_nonzero(counts)) - 1, 1)
             strength[j] = (np.sum(sums**2 / np.maximum(counts, 1)) / variance - free) / np.sqrt(
                 free
             )

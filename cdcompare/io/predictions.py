@@ -27,7 +27,7 @@ def predictions(
     shares: Sequence[float],
     level: float,
 ) -> pd.DataFrame:
-    """Survival with its band at each time, each cause's incidence, and the quantiles at `shares`."""
+    """Survival with its band at each time, each cause's incidence, and quantiles at `shares`."""
     x, at = rows if rows.shape[1] else None, np.array(times, dtype=float)[:, None]
     curves = {"survival": (fit.sf(at, x), *fit.interval("sf", at, x, level))}
     for cause in fit.schema.causes:

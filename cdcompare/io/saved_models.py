@@ -1,6 +1,6 @@
 """A fit as plain arrays and JSON: no pickle, and none of its rows.
 
-`_LAYOUT` is the format. A change to a tag or to its fields needs a new MODEL_FORMAT and a migration.
+`_LAYOUT` is the format. A change to a tag or its fields needs a new MODEL_FORMAT and a migration.
 """
 
 import json

@@ -35,7 +35,7 @@ class Hyperparameter(NamedTuple):
     mean: float
     spread: float
     initial: float
-    # With fewer degrees of freedom, the prior is Student's and lets a clear exception go its own way.
+    # With few degrees of freedom, the prior is Student's and lets an exception go its own way.
     freedom: float = 1e6
 
 
@@ -109,7 +109,7 @@ def maximise_evidence(
     """Fit coefficients whose prior mean is `centre`. `known` gives better starts for some of ρ.
 
     `tilt` takes each coefficient's effective degrees of freedom, and gives the slope of Occam's
-    factor in the coefficients. It keeps a fitted scale from shrinking to the residuals, as REML does.
+    factor in the coefficients. Like REML, it keeps a scale from shrinking to the residuals.
     """
     search = _HyperparameterSearch(prior, known or {})
     theta = initial

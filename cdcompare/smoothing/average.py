@@ -140,7 +140,7 @@ class FrameAverage(TabulatedDistribution, Generic[P]):
         return self._band_by_row(quantity, y, x, level)
 
     def _band_from_grid(self, quantity: Quantity, y: Floats, x: Floats, level: float) -> Floats:
-        """For many values of a lone covariate, the band's reach is interpolated as its curves are."""
+        """For many values of a lone covariate, the band's reach is interpolated like the curves."""
         nodes, off = self._table[0][:, None], self._off_grid(x)
         at = np.tile(y[0], (len(nodes), 1))
         reach = (
@@ -161,21 +161,23 @@ class FrameAverage(TabulatedDistribution, Generic[P]):
         # Where the fit sees no mass, the data still cannot rule out part of one row's.
         doubt = np.array([-0.5, 0.5]) / self._rows_worth
         if quantity in ("hazard", "pdf"):
-            return np.clip(ends + doubt / self.schema.span, 0, None)
-        return np.clip(ends + doubt, 0, 1)
+            return np.asarray(np.clip(ends + doubt / self.schema.span, 0, None))
+        return np.asarray(np.clip(ends + doubt, 0, 1))
 
     def _ensemble(self, count: int, rng: np.random.Generator) -> Ensemble:
         return TimeChanges.of(self, self._sketches, [w for w, _ in self._parts], count, rng)
 
     def _sketches(self, x: Floats) -> tuple[Floats, list[Sketch]]:
-        """A few knots for each row, and each part's curves on them with the sources of their error."""
+        """A few knots for each row, and each part's curves and sources of error on them."""
         design, index_errors = self._indices(x)
         knots = self._response_knots(design)
         stride = max(knots.shape[1] // _SKETCHED_CELLS, 1)
         stride = 1 if any(p.frame.components for _, p in self._parts) else stride
         few = np.unique(np.append(np.arange(0, knots.shape[1], stride), knots.shape[1] - 1))
         seen, distance = self._lead.effects.nearest_seen(design)
-        doubts = [((design + seen) / 2, np.ones((1, len(x))), _UNSEEN_DRIFT * distance)]
+        doubts: list[tuple[Floats, Floats, Floats]] = [
+            ((design + seen) / 2, np.ones((1, len(x))), _UNSEEN_DRIFT * distance)
+        ]
         for j, errors in enumerate(index_errors, x.shape[1]):
             size, moved = np.linalg.norm(errors, axis=1) + 1e-300, design.copy()
             moved[:, j] += size

@@ -21,7 +21,7 @@ _BEYOND = 1000.0
 
 
 class Part(Protocol):
-    """A fit made in one frame. Its methods take increasing knots (k, K) and k rows of the design."""
+    """A fit made in one frame. Its methods take increasing knots (k, K) and k design rows."""
 
     @property
     def frame(self) -> Frame: ...
@@ -93,7 +93,7 @@ def band(
     errors: Floats,
     level: float,
 ) -> Floats:
-    """A band that is symmetric in the log of the hazard, of the density or of the cumulative hazard."""
+    """A band that is symmetric in the log of the hazard, the density or the cumulative hazard."""
     margins = ndtri((1 + level) / 2) * np.array([-1.0, 1.0])[:, None, None]
     if quantity in ("hazard", "pdf"):
         at_y = np.array([np.interp(*row) for row in zip(y, knots, errors, strict=True)])

@@ -81,7 +81,7 @@ class FrameChoice:
         return [replace(frame, log_evidence=self._structure.log_evidence(scale, fit.posterior))]
 
     def imputed_rows(self) -> Rows:
-        """The rows, with each bracketed one placed in its interval as the best location frame would."""
+        """The rows, each bracketed one placed in its interval by the best location frame."""
         rows = self.rows
         if not rows.bracketed.size:
             return rows

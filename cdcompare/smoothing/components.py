@@ -27,7 +27,7 @@ _TINY = 1e-300
 
 @dataclass(frozen=True)
 class Layout:
-    """The rows `used` of the effects' regressors, and each component's `guess` on (role, component).
+    """The rows `used` of the effects' regressors, and a first `guess` on (role, component).
 
     Means are measured from their guess in guessed spreads. A logistic law with the `stray` share of
     the mass keeps every value possible.
@@ -49,9 +49,10 @@ class Layout:
         weights = np.exp(odds - odds.max(axis=0))
         weights *= (1 - self.stray) / weights.sum(axis=0)
         unit, spread = np.exp(log_spread), np.exp(log_spread + stretch.clip(-3.0, 3.0))
-        return _Law(
-            *(a[..., None] for a in (mean + unit * shift, spread, weights, unit)), self.stray
+        mean, spread, weights, unit = (
+            a[..., None] for a in (mean + unit * shift, spread, weights, unit)
         )
+        return _Law(mean, spread, weights, unit, self.stray)
 
 
 @dataclass(frozen=True)
@@ -132,8 +133,8 @@ class Components:
         known = {
             h.name: 0.0
             for h in prior.features()[0]
-            if h.name[0] == "location" and h.initial < 0 and not h.name[2]
-        }  # type: ignore[index]
+            if h.name[0] == "location" and h.initial < 0 and not h.name[2]  # type: ignore[index]
+        }
         posterior = maximise_evidence(
             likelihood, prior, initial.ravel(), known=known, tolerance=0.05
         )

@@ -44,7 +44,9 @@ class CovariateScale:
         tails = _tail_scale(joined)
         ends = tails.forward(joined[[0, -1]])
         closed, second = _closed(tails.forward(joined), fewest=0)
-        even = tails.backward(np.linspace(*ends, 2 if tails.width is None else _KNOTS))[1:-1]
+        even = tails.backward(np.linspace(ends[0], ends[1], 2 if tails.width is None else _KNOTS))[
+            1:-1
+        ]
         corners = np.concatenate([first, first + 1, second, second + 1, [0, -1]])
         knots = np.unique(np.append(values[corners], np.interp(even, joined, values)))
         positions = np.interp(

@@ -16,7 +16,7 @@ _VALLEY = 6
 
 
 class Guess(NamedTuple):
-    """Each component's `lines` on the regressors, its spread and its share, with their BIC score."""
+    """Each component's `lines` on the regressors, its spread and its share, and their BIC."""
 
     lines: Floats
     spreads: Floats
@@ -25,7 +25,7 @@ class Guess(NamedTuple):
 
 
 def best_guess(values: Floats, regressors: Floats, least_spread: float) -> Guess | None:
-    """The best mixture of two or more regressions for these sorted events, if it beats a single one.
+    """The best mixture of two or more regressions for these sorted events, if it beats just one.
 
     The score is for each event.
     """

@@ -75,7 +75,7 @@ class RidgeIndex:
         return replace(index, table=np.column_stack([coefficients[:, -1], errors])), held_out
 
     def __call__(self, design: Floats) -> tuple[Floats, Floats]:
-        """The index at each row, and a (k, directions) table whose rows' squares sum to its variance."""
+        """The index at each row, and (k, directions) errors whose squares sum to its variance."""
         values = _Columns(*self._columns(design)).times(self.table)
         return values[:, 0], values[:, 1:]
 

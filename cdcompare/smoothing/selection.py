@@ -41,10 +41,11 @@ def effects_for(
         curved = _within_budget(
             np.where(numeric & kept, strength, -np.inf), 1 * numeric, MOST_CURVED // 2
         )
+    columns = np.flatnonzero(kept).tolist()
     terms: list[Term] = [
-        main_term(j, covariates[j], design[:, j], curves * curved[j]) for j in np.flatnonzero(kept)
+        main_term(j, covariates[j], design[:, j], curves * curved[j]) for j in columns
     ]
-    gaps = {np.isnan(design[:, j]).tobytes(): j for j in np.flatnonzero(kept) if covariates[j].gaps}
+    gaps = {np.isnan(design[:, j]).tobytes(): j for j in columns if covariates[j].gaps}
     # Covariates that are missing together share a term.
     terms += [Gap.of(j, design[:, j]) for j in gaps.values() if covariates[j].gaps >= _FEWEST_GAPS]
     return Effects(tuple(terms), (True,) * len(terms), len(covariates))

@@ -1,4 +1,4 @@
-"""One column that holds what boosted trees find and a sum of terms cannot: jumps and high orders."""
+"""One column for what boosted trees find and a sum of terms cannot: jumps and high orders."""
 
 from __future__ import annotations
 
@@ -114,7 +114,7 @@ class Boosting:
                 booster.update(fobj=lambda *_, step=step: step)
                 booster.eval_train(lambda current, _, k=k: _keep(values, k, current))
         rounds, held_out, gain = best
-        # The additive fit has seen the held-out rows, so trees that magnify it gain by its optimism.
+        # The additive fit has seen the held-out rows, so trees gain by magnifying it.
         optimism = edf * max(
             self._additive @ held_out / (self._additive @ self._additive + 1e-9), 0
         )

@@ -34,7 +34,7 @@ class ExposureTable:
     """Linearly binned events, and exposures, by covariate row and by node of the position t.
 
     A lone covariate is binned too. With several, each row of the data is a row of the table.
-    `log_jacobians` turn each row's log-likelihood in t into one in y, so that frames can be compared.
+    `log_jacobians` turn each row's log-likelihood in t into one in y, which frames share.
     """
 
     design: Floats
@@ -51,7 +51,7 @@ class ExposureTable:
     def of(
         cls, rows: Rows, frame: Frame, tail_rate: float, finer: int = 1, by_row: bool = False
     ) -> ExposureTable:
-        """Below the axis, the log-hazard of the residual falls from its first node at `tail_rate`."""
+        """Below the axis, the log-hazard of the residual falls from node 0 at `tail_rate`."""
         # Steps that shrink as 1/√n keep the error in the log-likelihood bounded.
         steps, several = int(1.2 * np.sqrt(len(rows))), rows.design.shape[1] > 1
         most = _MOST_NODES_WITH_BRACKETS if rows.bracketed.size else 160
@@ -97,7 +97,7 @@ class ExposureTable:
         )
 
     def coarsened(self) -> ExposureTable:
-        """This table with one cell for every FINER. Its hat functions are sums of the finer ones."""
+        """This table with one cell for every FINER. Its hat functions are sums of finer ones."""
         hats = interpolate(np.eye((self.nodes.size - 1) // FINER + 1), self.nodes)
         brackets = self.brackets and self.brackets._replace(exposure=self.brackets.exposure @ hats)
         return replace(
@@ -113,7 +113,7 @@ class ExposureTable:
         )
 
     def spread_out(self) -> tuple[Floats, Floats]:
-        """The events and the exposure at each node, were each bracketed event even over its interval."""
+        """The events and the exposure at each node, with bracketed events spread evenly."""
         events, exposure = self.events.sum(axis=0), self.exposure.sum(axis=0)
         if self.brackets is None:
             return events, exposure
@@ -165,7 +165,7 @@ def _brackets(
     reach = np.clip(np.stack([start, end])[..., None] * (nodes - 1) - np.arange(nodes), -1, 1)
     exposure = np.diff(reach - reach * np.abs(reach) / 2, axis=0)[0]
     exposure[:, 0] += tail
-    return Brackets(group[firsts].astype(np.intp), totals, exposure / (nodes - 1))
+    return Brackets(group[firsts].astype(np.intp), 1.0 * totals, exposure / (nodes - 1))
 
 
 def _add_exposure(ramp: Floats, exits: Floats, cell: Ints, share: Floats, weight: Floats) -> None:

@@ -96,8 +96,8 @@ class LogHazard:
         self.prior.add(1, {trend: placed}, base=1 - placed)
         self.prior.add(trends.shape[1], {trend: 1.0})
         fading = {
-            priors.baseline_size(self.events): 1.0,
-            priors.BASELINE_FADE: -np.arange(smooth.shape[1]),
+            priors.baseline_size(self.events): np.ones(smooth.shape[1]),
+            priors.BASELINE_FADE: -np.arange(smooth.shape[1], dtype=float),
         }
         self.prior.add(smooth.shape[1], fading)
         self._append(
@@ -174,7 +174,7 @@ class LogHazard:
     def _minor(self) -> Bools:
         """The functions for a role that only corrects a frame: among several covariates, lines."""
         effects = self.frame.effects
-        return effects.leads & ((effects.roughness == 0) | (effects.covariates == 1))
+        return np.asarray(effects.leads & ((effects.roughness == 0) | (effects.covariates == 1)))
 
     def _append(self, term: TensorTerm, centre: Floats | None = None) -> None:
         padded = np.zeros(term.columns.size * term.profiles.shape[1])

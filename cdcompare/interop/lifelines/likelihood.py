@@ -47,7 +47,7 @@ class LogTimeLikelihood:
         self._weights = np.ones(len(outcome)) if outcome.weights is None else outcome.weights
 
     def maximise(self, theta: Floats) -> tuple[Floats, Floats] | None:
-        """The estimate and its covariance (a sandwich, given weights or clusters), if it converges."""
+        """The estimate and its covariance (a sandwich for weights or clusters), if it converges."""
         value = self._value(theta)
         for _ in range(_MOST_STEPS):
             scores, information = self._derivatives(theta)

@@ -29,7 +29,7 @@ class _LogTimeModel(Method):
         if width > min(MAX_COEFFICIENTS, sample.n - 3):
             raise UnsupportedSampleError(
                 f"{self._name} cannot use {width:,} coefficients with {sample.n:,} rows: it has no "
-                f"penalty, and takes at most {MAX_COEFFICIENTS}. Use a method such as spline_hazard."
+                f"penalty, and takes at most {MAX_COEFFICIENTS}. Use spline_hazard instead."
             )
         outcome = _positive_outcome(sample)
         whitening = _whitening(indicator_columns(sample.covariates, sample.design))

@@ -59,7 +59,7 @@ class ProjectionFit(FrameAverage[Series]):
 
     @property
     def selection(self) -> xr.Dataset:
-        """`selection_for` the first covariate in the series or, if there is none, for the law itself."""
+        """`selection_for` the first covariate in the series or, failing that, the law itself."""
         own = [j for j in self._fits[0].space.columns if j < len(self.schema.covariates)]
         return self.selection_for(self.schema.names[own[0]] if own else None)
 

@@ -24,7 +24,7 @@ class BinnedCounts:
     def of(
         cls, groups: Groups, place: Floats, event: Bools, counted: Floats, weights: Floats
     ) -> BinnedCounts:
-        """Count rows whose `place` runs from 0 to the number of bins. Each is `counted` so often."""
+        """Count rows whose `place` runs from 0 to the number of bins. Each weighs `counted`."""
         counts, passed = np.zeros((2, 2, *weights.shape))
         for block in blocks(place.size):
             whole = place[block].astype(np.intp)
