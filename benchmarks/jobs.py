@@ -9,7 +9,7 @@ import pandas as pd
 from statsmodels.nonparametric.kernel_density import KDEMultivariateConditional
 
 import cdcompare as cdc
-from r_peers import RFit, installed
+from r_peers import PACKAGES, RFit, installed
 
 DEFAULTS = ["projection", "spline_hazard", "nadaraya_watson", "eta1", "eta2"]
 X, Y = np.linspace(0.01, 0.99, 50), np.linspace(0.05, 4, 50)
@@ -24,6 +24,22 @@ def cohort(n, covariates=1):
     return table.assign(time=np.minimum(time, limit), event=time <= limit)
 
 
+def mixture(n):
+    """Two normal modes that move apart, with no censoring."""
+    rng = np.random.default_rng(n)
+    x = rng.random(n)
+    time = rng.normal(2 + rng.choice([-1, 1], n) * x, 0.25)
+    return pd.DataFrame({"x0": x, "time": time, "event": True})
+
+
+def centres(n, levels):
+    """The cohort, spread over centres that each have a time scale of their own."""
+    table, rng = cohort(n), np.random.default_rng(levels)
+    centre = rng.integers(levels, size=n)
+    time = table["time"] * rng.lognormal(0, 0.3, levels)[centre]
+    return table.assign(time=time, x1=np.char.add("centre ", centre.astype(str)))
+
+
 def sample_of(table, covariates=True, censored=True):
     x = table["x0"] if table.shape[1] == 3 else table.filter(like="x")
     return cdc.Sample(
@@ -34,8 +50,11 @@ def sample_of(table, covariates=True, censored=True):
 def library(model, table):
     """The sample is built afresh, so that validating it is timed too."""
     estimator = cdc.estimator(model) if isinstance(model, str) else model
-    rows = np.repeat(X[:, None, None], table.shape[1] - 2, axis=2)
-    estimator.fit(sample_of(table)).pdf(Y, rows if rows.shape[2] > 1 else rows[..., 0])
+    fit = estimator.fit(sample_of(table))
+    if table.shape[1] == 3:
+        fit.pdf(Y, X[:, None])
+    else:
+        fit.pdf(Y[:, None], table.filter(like="x").head(X.size))
 
 
 def labelled(model, table):
@@ -55,7 +74,7 @@ def statsmodels_kde(table):
 
 
 def lifelines_regression(fitter, table):
-    rows = pd.DataFrame(dict.fromkeys(table.filter(like="x"), X))
+    rows = table.filter(like="x").head(X.size)
     fitter().fit(table, "time", "event").predict_survival_function(rows, times=Y)
 
 
@@ -72,9 +91,23 @@ def in_r(peer, table):
     return fit.seconds
 
 
+def on_real_table(model, table, sample):
+    """A fit, and each row's survival at ten times. A boosted peer is asked without its adapter."""
+    levels = np.arange(1, 11) / 11
+    times = np.quantile(sample.y[sample.event], levels)
+    if isinstance(model, str):
+        fresh = cdc.Sample(x=table, y=sample.y, event=sample.event)
+        cdc.estimator(model).fit(fresh).sf(times[:, None], table)
+    else:
+        x = pd.get_dummies(table)
+        fit = model.fit(x, sample)
+        fit.survival(x, times) if sample.censored else fit.quantiles(x, levels)
+
+
 def our_jobs():
     published = cdc.AdaptiveProjection.published("trigonometric")
     jobs = {"published": partial(library, published), "eta2_hazard": eta2_hazard}
+    jobs["cox"] = partial(library, "cox")
     for name in DEFAULTS:
         jobs[name] = partial(library, name)
         jobs[f"{name}, by compare"] = partial(labelled, name)
@@ -86,9 +119,11 @@ def peer_jobs(n):
     jobs = {
         "statsmodels KDE": (10**4, statsmodels_kde),
         "lifelines AFT": (10**6, partial(lifelines_regression, lifelines.WeibullAFTFitter)),
+        "lifelines Cox": (10**5, partial(lifelines_regression, lifelines.CoxPHFitter)),
         "lifelines hazard": (10**4, lifelines_hazard),
     }
-    for peer, most in {"hare": 10**4, "gss": 10**4, "np": 2000, "muhaz": 10**4}.items():
-        if installed(peer):
+    for peer in PACKAGES:
+        most = 2000 if peer == "np" else 10**4
+        if n <= most and installed(peer):
             jobs[f"R {peer}"] = (most, partial(in_r, peer))
     return {name: job for name, (most, job) in jobs.items() if n <= most}

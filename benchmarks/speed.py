@@ -1,180 +1,204 @@
-"""Times every feature beside its peers, in one run and on one thread.
+"""Times every feature beside its peers, in one run, in CPU seconds on one thread.
 
-Usage: python benchmarks/speed.py [--sizes 200 2000 …] [--only fits targets …]
+Usage: python benchmarks/speed.py [JOB …] [--sizes 200 2000 …]
 """
 
 import argparse
-import resource
-import subprocess
-import sys
+import os
 import tempfile
 import time
-import tracemalloc
+from contextlib import chdir
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from pyarrow import csv as arrow_csv
+from scipy.stats import gmean
 from threadpoolctl import threadpool_limits
 
 import cdcompare as cdc
 import jobs
+from timing import command_cost, cost, megabytes, seconds
 
 MILLION = 10**6
-# Ours, the peer, the number of rows, and how many times faster ours should be.
-TARGETS = [
-    ("published", "statsmodels KDE", 2000, 100),
-    ("projection", "statsmodels KDE", 2000, 20),
-    ("nadaraya_watson", "statsmodels KDE", 2000, 5),
-    ("spline_hazard", "lifelines AFT", 2000, 2),
-    ("eta2_hazard", "lifelines hazard", 10**4, 100),
-]
-# The command's own peak, which a child of this large process would not report.
-MEASURED_COMMAND = """
-import resource, subprocess, sys
-subprocess.run([sys.executable, "-c", "from cdcompare.cli import main; main()", *sys.argv[1:]],
-               check=True, capture_output=True)
-per_megabyte = 1e6 if sys.platform == "darwin" else 1e3
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / per_megabyte)
-"""
+OURS = ["spline_hazard", "projection"]
+COLUMNS = "--x", "x0", "--y", "time", "--event", "event"
+# Ours, the peer, the data, and how many times faster ours should be.
+RATIOS = {
+    "mgcv": ("spline_hazard", "R mgcv", partial(jobs.cohort, 2000), 10),
+    "mixture": ("projection", "statsmodels KDE", partial(jobs.mixture, 2000), 20),
+    "cox_hazard": ("spline_hazard", "lifelines Cox", partial(jobs.cohort, 10**5, 10), 2),
+    "cox_projection": ("projection", "lifelines Cox", partial(jobs.cohort, 10**5, 10), 2),
+    "cox_cox": ("cox", "lifelines Cox", partial(jobs.cohort, 10**5, 10), 2),
+    "kde_published": ("published", "statsmodels KDE", partial(jobs.cohort, 2000), 100),
+    "kde_projection": ("projection", "statsmodels KDE", partial(jobs.cohort, 2000), 20),
+    "kde_kernel": ("nadaraya_watson", "statsmodels KDE", partial(jobs.cohort, 2000), 5),
+    "aft": ("spline_hazard", "lifelines AFT", partial(jobs.cohort, 2000), 2),
+    "hazard": ("eta2_hazard", "lifelines hazard", partial(jobs.cohort, 10**4), 100),
+}
+# The usual size, and the data at a size.
+GROWTH = {
+    "rows": (10**4, partial(jobs.cohort, covariates=10)),
+    "covariates": (20, partial(jobs.cohort, 2000)),
+    "levels": (50, partial(jobs.centres, 10**4)),
+}
 
 
-def seconds(job, budget=1.0):
-    """The best of as many runs as fit in the budget. A job may return its own time."""
-    times, deadline = [], time.perf_counter() + budget
-    while not times or time.perf_counter() < deadline:
-        start = time.perf_counter()
-        own = job()
-        times.append(own if isinstance(own, float) else time.perf_counter() - start)
-    return min(times)
+def show(title, rows):
+    table = pd.DataFrame(rows).T.to_string(na_rep="", float_format="{:.4g}".format)
+    print(f"\n{title}\n{table}", flush=True)
 
 
-def user_seconds(job):
-    """CPU time less the system's, most of which goes on handing out fresh pages of memory."""
-    start = resource.getrusage(resource.RUSAGE_SELF).ru_utime
-    job()
-    return resource.getrusage(resource.RUSAGE_SELF).ru_utime - start
+def ratio(ours, peer, data, target):
+    table = data()
+    title = (
+        f"{ours} against {peer}, {len(table):,} rows × {table.shape[1] - 2} ({data.func.__name__})"
+    )
+    if (rival := jobs.peer_jobs(len(table)).get(peer)) is None:
+        print(f"\n{title}: the peer is not installed.")
+        return
+    mine, theirs = (seconds(partial(job, table), 3) for job in (jobs.our_jobs()[ours], rival))
+    print(f"\n{title}: {mine:.3g} s and {theirs:.3g} s, so {theirs / mine:.3g}× (target {target}×)")
 
 
-def megabytes(job):
-    """The peak of what Python and NumPy allocate. Tracing is slow, so this run is not timed."""
-    tracemalloc.start()
-    job()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return peak / 1e6
+def real_tables(censored, target):
+    # These need packages that no other job does.
+    import boosting
+    import tables
+
+    peer, rows = boosting.peer_for(censored).model, {}
+    for name in tables.TABLES:
+        if (sample := tables.load(name)).censored == censored:
+            job = partial(jobs.on_real_table, table=pd.DataFrame(sample.x), sample=sample)
+            models = {model: model for model in OURS} | {"peer": peer}
+            rows[name] = {label: seconds(partial(job, m), 0.5) for label, m in models.items()}
+    show(f"Seconds on real tables, beside {type(peer).__name__}", rows)
+    times = pd.DataFrame(rows).T
+    gains = {
+        model: {
+            "in total": times["peer"].sum() / times[model].sum(),
+            "geometric mean": gmean(times["peer"] / times[model]),
+        }
+        for model in OURS
+    }
+    show(f"Times faster (target {target}× for spline_hazard)", gains)
 
 
-def show(title, table):
-    print(f"\n{title}\n{pd.DataFrame(table).to_string(na_rep='', float_format='{:.4g}'.format)}")
+def published():
+    table, estimator = jobs.cohort(MILLION), cdc.AdaptiveProjection.published
+    bases = "trigonometric", "histogram", "piecewise_polynomial", "wavelet"
+    rows = {basis: cost(partial(jobs.library, estimator(basis), table)) for basis in bases}
+    show("The published estimator on a million rows", rows)
 
 
 def fits(sizes):
     times, memory = {}, {}
     for n in sizes:
         table = jobs.cohort(n)
-        calls = {
-            name: partial(job, table) for name, job in (jobs.our_jobs() | jobs.peer_jobs(n)).items()
-        }
-        times[n] = pd.Series({name: 1e3 * seconds(call) for name, call in calls.items()})
-        memory[n] = pd.Series(
-            {name: megabytes(call) for name, call in calls.items() if name[:2] != "R "}
-        )
+        for name, job in (jobs.our_jobs() | jobs.peer_jobs(n)).items():
+            if not name.startswith("R "):
+                memory.setdefault(name, {})[n] = megabytes(partial(job, table))
+            times.setdefault(name, {})[n] = 1e3 * seconds(partial(job, table), 0.2)
     show("Milliseconds, by number of rows", times)
     show("Peak megabytes", memory)
 
 
-def targets(_):
-    rows = []
-    for ours, peer, n, target in TARGETS:
-        table = jobs.cohort(n)
-        mine, theirs = (
-            seconds(partial(job, table)) for job in (jobs.our_jobs()[ours], jobs.peer_jobs(n)[peer])
-        )
-        rows.append(
-            {"ours": ours, "peer": peer, "n": n, "times faster": theirs / mine, "target": target}
-        )
-    show("Against the peers", rows)
+def tenfold(title, models, size, data):
+    small, large = (
+        pd.DataFrame({model: cost(partial(jobs.library, model, table)) for model in models})
+        for table in map(data, (size, 10 * size))
+    )
+    growth = (large / small).add_suffix(" ×", axis=0)
+    show(f"{size:,} {title}, and the growth at ten times as many", pd.concat([small, growth]))
 
 
-def scaling(_):
+def million():
+    tenfold("rows with one covariate", jobs.DEFAULTS, MILLION, jobs.cohort)
     sort = seconds(partial(np.argsort, np.random.default_rng(0).random(MILLION)))
-    tables, rows = [jobs.cohort(MILLION), jobs.cohort(10 * MILLION)], {}
-    for name in jobs.DEFAULTS:
-        calls = [partial(jobs.library, name, table) for table in tables]
-        (fast, slow), (small, large) = (seconds(c, 3) for c in calls), map(megabytes, calls)
-        rows[name] = {
-            "sorts": fast / sort,
-            "MB": small,
-            "time × at 10⁷": slow / fast,
-            "user CPU ×": user_seconds(calls[1]) / user_seconds(calls[0]),
-            "MB ×": large / small,
-        }
-    show(f"A million rows (one argsort takes {1e3 * sort:.1f} ms)", rows)
+    print(f"One argsort of a million floats takes {sort:.3g} s.")
 
 
-def queries(_):
+def queries():
     level, x = np.random.default_rng(0).random((2, MILLION))
     rows = {}
     for name in jobs.DEFAULTS:
         fit = cdc.estimator(name).fit(jobs.sample_of(jobs.cohort(2000)))
         calls = {m: partial(getattr(fit, m), 4 * level, x) for m in ("pdf", "cdf")}
         calls |= {"quantile": partial(fit.quantile, level, x), "sample": partial(fit.sample, x)}
-        rows[name] = {method: seconds(call, 0.5) for method, call in calls.items()}
+        rows[name] = {method: seconds(call, 0.3) for method, call in calls.items()}
     show("Seconds for a million scattered points", rows)
 
 
-def harness(_):
-    sample, wide = jobs.sample_of(jobs.cohort(2000)), jobs.cohort(100_000, covariates=10)
-    calls = {
-        "cross_validate, 5 models, n = 2000": partial(cdc.cross_validate, sample, jobs.DEFAULTS),
-        "validate, 5 models, n = 2000": partial(cdc.validate, sample, jobs.DEFAULTS),
+def harness():
+    sample = jobs.sample_of(jobs.cohort(2000))
+    calls = cdc.cross_validate, cdc.validate
+    rows = {call.__name__: cost(partial(call, sample, jobs.DEFAULTS)) for call in calls}
+    show("Five models on 2,000 rows", rows)
+
+
+def study():
+    run = partial(cdc.study, "example1", "spline_hazard", 500, 1000, progress=False)
+    elapsed = partial(seconds, clock=time.perf_counter)
+    rows = {workers: {"seconds": elapsed(partial(run, workers=workers))} for workers in (1, 2)}
+    show("The wall-clock time of a study of 1,000 fits, by workers", rows)
+
+
+def compare(n):
+    jobs.cohort(n).to_csv("cohort.csv", index=False)
+    row = command_cost("compare", "cohort.csv", *COLUMNS, "--out", "results")
+    show("cdcompare compare", {f"{n:,} rows": row})
+
+
+def predict():
+    rows = {}
+    for covariates in (1, 10):
+        fit = cdc.estimator("spline_hazard").fit(jobs.sample_of(jobs.cohort(2000, covariates)))
+        cdc.save(fit, "model.nc", overwrite=True)
+        jobs.cohort(MILLION, covariates).filter(like="x").round(4).to_csv("new.csv", index=False)
+        row = command_cost("predict", "model.nc", "new.csv", "--out", "answers.csv", "--overwrite")
+        answers = arrow_csv.read_csv("answers.csv")
+        for name, read, write in (
+            ("pandas", pd.read_csv, partial(answers.to_pandas().to_csv, index=False)),
+            ("Arrow", arrow_csv.read_csv, partial(arrow_csv.write_csv, answers)),
+        ):
+            row[name] = seconds(partial(read, "new.csv")) + seconds(partial(write, "copy.csv"))
+            row[f"over {name}"] = row["seconds"] / row[name]
+        rows[f"{covariates} covariates"] = row
+    show("cdcompare predict on a million rows, beside reading and writing (target under 3×)", rows)
+
+
+def commands():
+    rows = {"--help": command_cost("--help")}
+    rows |= {name: command_cost(name, "--out", name) for name in ("demo", "reproduce")}
+    show("Other commands", rows)
+
+
+def every_job(sizes):
+    return {
+        **{name: partial(ratio, *row) for name, row in RATIOS.items()},
+        "xgboost": partial(real_tables, censored=True, target=1.5),
+        "lightgbm": partial(real_tables, censored=False, target=1),
+        "compare": partial(compare, 200),
+        "compare_million": partial(compare, MILLION),
+        **{name: partial(tenfold, name, OURS, *row) for name, row in GROWTH.items()},
+        "fits": partial(fits, sizes),
+        **{j.__name__: j for j in (published, predict, million, queries, harness, study, commands)},
     }
-    for name in ("spline_hazard", "projection", "cox"):
-        calls[f"{name}, 100,000 rows × 10 covariates"] = partial(jobs.library, name, wide)
-    show(
-        "The harness, and several covariates",
-        {
-            "seconds": {name: seconds(call) for name, call in calls.items()},
-            "MB": {name: megabytes(call) for name, call in calls.items()},
-        },
-    )
-    study = partial(cdc.study, "example1", "spline_hazard", 500, 3000, progress=False)
-    show(
-        "A study of 3,000 fits, by workers",
-        {"seconds": {w: seconds(partial(study, workers=w)) for w in (1, 2)}},
-    )
-
-
-def commands(sizes):
-    def run(*arguments):
-        start = time.perf_counter()
-        command = [sys.executable, "-c", MEASURED_COMMAND, *map(str, arguments)]
-        peak = float(subprocess.run(command, check=True, capture_output=True).stdout)
-        return {"seconds": time.perf_counter() - start, "MB": peak}
-
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        rows = {"--help": run("--help"), "demo": run("demo", "--out", folder / "demo")}
-        rows["reproduce, 2 workers"] = run("reproduce", "--workers", 2, "--out", folder / "paper")
-        for n in sizes:
-            jobs.cohort(n).to_csv(folder / "cohort.csv", index=False)
-            columns = "--x", "x0", "--y", "time", "--event", "event"
-            rows[f"compare, {n:,} rows"] = run(
-                "compare", folder / "cohort.csv", *columns, "--out", folder / str(n)
-            )
-    show("The command line, start-up included", pd.DataFrame(rows).T)
 
 
 def main():
-    parts = {part.__name__: part for part in (targets, fits, scaling, queries, harness, commands)}
+    names = list(every_job([]))
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sizes", type=int, nargs="+", default=[200, 2000, 10**4, 10**5, MILLION])
-    parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
+    parser.add_argument("jobs", nargs="*", metavar="JOB", help=", ".join(names))
+    sizes = [200, 2000, 10**4, 10**5, MILLION]
+    parser.add_argument("--sizes", type=int, nargs="+", default=sizes, help="the rows of `fits`")
     options = parser.parse_args()
-    with threadpool_limits(1):
-        for name in options.only:
-            parts[name](options.sizes)
+    if unknown := set(options.jobs) - set(names):
+        parser.error(f"Unknown jobs {sorted(unknown)}. Choose from {', '.join(names)}.")
+    os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}  # for R and the command
+    for name in options.jobs or names:
+        with threadpool_limits(1), tempfile.TemporaryDirectory() as scratch, chdir(scratch):
+            every_job(options.sizes)[name]()
 
 
 if __name__ == "__main__":
