@@ -164,7 +164,8 @@ class Hazard:
     def _transformed(self, y: Floats) -> Floats:
         if self.shift != "log_scale":
             return y
-        return np.log(np.maximum(y - self.latent.lower, 1e-30 * self.latent.schema.span))
+        distance: Floats = np.maximum(y - self.latent.lower, 1e-30 * self.latent.schema.span)
+        return np.log(distance)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

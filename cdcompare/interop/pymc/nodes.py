@@ -18,6 +18,7 @@ from cdcompare.plumbing.limits import refuse_above
 
 _USUAL_NODES, _MOST_NODES = 4096, 40_000
 _FEWEST_ON_AN_AXIS, _MOST_ON_AN_AXIS = 17, 129
+_PROBED_VALUES = 257
 _PROBED_LEVELS = np.linspace(0.1, 0.9, 5)
 
 
@@ -86,7 +87,7 @@ class Nodes:
 def _axis(fit: FittedDistribution, j: int, count: int) -> Floats:
     """Values of covariate j over its reach, closer where the law changes faster."""
     covariate, law = fit.schema.covariates[j], centre_of(fit)
-    fine = np.linspace(covariate.low, covariate.high, 2 * count)
+    fine = np.linspace(covariate.low, covariate.high, _PROBED_VALUES)
     x = np.tile(fit._typical_row(), (fine.size, 1))
     x[:, j] = fine
     y = law._clip(np.nan_to_num(law._quantile(np.tile(_PROBED_LEVELS, (len(x), 1)), x), nan=np.inf))

@@ -108,7 +108,7 @@ class Response:
             lacking = "intervals" if bracketed.any() else "delayed entry"
             return (
                 f"The model's likelihood leaves out the sample's {lacking}. Fit it with "
-                "PyMCModel, which adds that for you."
+                "PyMCModel, which adds that for you, or add it by pm.Potential (not pm.Truncated)."
             )
         return None
 
