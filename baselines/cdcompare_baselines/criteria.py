@@ -6,8 +6,7 @@ from cdcompare.numerics.arrays import Floats
 from cdcompare_baselines.coarse import CoarseSample
 
 # Added to the estimate, as a share of its typical value, so that one stray row cannot decide.
-# With no covariate more is added, or the places where the target is near zero would decide.
-_DEFENCE, _DEFENCE_ALONE = 0.05, 1.0
+_FLOOR = 0.05
 
 
 class CrossValidation:
@@ -26,7 +25,7 @@ class CrossValidation:
             exposure = pooled * (coarse.sizes / (coarse.sizes @ weights))
         self._exposure = exposure * coarse.widths
         typical = np.vdot(coarse.events, coarse.estimate(pilot)) / max(coarse.events.sum(), 1)
-        self._floor = (_DEFENCE if coarse.rows.categorical else _DEFENCE_ALONE) * typical or 1.0
+        self._floor = _FLOOR * typical or 1.0
         self._with_events = np.nonzero(coarse.events)
 
     def __call__(self, bandwidths: Floats) -> float:

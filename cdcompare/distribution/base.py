@@ -241,7 +241,7 @@ class FittedDistribution(Questions, Formulas):
         Returns
         -------
         ndarray or DataArray
-            (lower, upper) pairs, of shape (*x.shape, intervals, 2), padded with NaN.
+            (lower, upper) pairs, of shape `(*x.shape, intervals, 2)`, padded with NaN.
         """
         check_level(level)
 

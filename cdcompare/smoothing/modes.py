@@ -98,7 +98,9 @@ def _expectation_maximisation(
         )
         density = heights.sum(axis=0) + 1e-3 / values.size
         shares_of = heights / density
-    score = np.log(density).mean() - count * (width + 2) * np.log(total) / (2 * total)
+    # BIC's price for all the rows, and Akaike's for having fitted only some of them.
+    price = np.log(total) / (2 * total) + 1 / values.size - 1 / total
+    score = np.log(density).mean() - count * (width + 2) * price
     too_small = sizes.min() * total / values.size < _FEWEST_IN_A_MODE
     return Guess(
         lines, np.sqrt(variances[:, 0]), sizes / sizes.sum(), -np.inf if too_small else float(score)

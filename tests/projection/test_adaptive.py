@@ -145,12 +145,12 @@ def test_delayed_entry_is_refused_by_name():
         PROJECTION.fit(cdc.Sample(y=np.arange(2.0, 22), entry=np.ones(20)))
 
 
-def test_the_search_stops_early_only_where_a_start_fits_many_events():
+def test_the_search_stops_early_only_where_a_start_fits():
     def tried(law, n):
         return set(PROJECTION.fit(draw(law, n)).frame_weights)
 
     assert "plain of log y" not in tried(shifted, 3000)
-    assert "plain of log y" in tried(shifted, 300) & tried(forked, 3000)
+    assert "plain of log y" in tried(forked, 300) & tried(forked, 3000)
 
 
 @pytest.mark.parametrize("seed", range(3))
