@@ -98,9 +98,14 @@ def _expectation_maximisation(
         )
         density = heights.sum(axis=0) + 1e-3 / values.size
         shares_of = heights / density
+    # Shares that change with x would otherwise be mimicked by a further, steep component.
+    residuals = shares_of - shares_of.mean(axis=1, keepdims=True)
+    explained = np.linalg.lstsq(regressors.T, residuals.T)[0].T @ regressors
+    trading = float(np.sum(explained**2 / (sizes[:, None] / values.size))) / (2 * values.size)
     # BIC's price for all the rows, and Akaike's for having fitted only some of them.
     price = np.log(total) / (2 * total) + 1 / values.size - 1 / total
     score = np.log(density).mean() - count * (width + 2) * price
+    score += max(trading - (count - 1) * (width - 1) * price, 0)
     too_small = sizes.min() * total / values.size < _FEWEST_IN_A_MODE
     return Guess(
         lines, np.sqrt(variances[:, 0]), sizes / sizes.sum(), -np.inf if too_small else float(score)

@@ -86,7 +86,9 @@ def test_old_faithful_has_one_mode_after_short_waits_and_two_after_long_ones():
     assert [signal.find_peaks(m, prominence=0.25 * m.max())[0].size for m in masses] == [1, 2]
 
 
-def test_each_covariate_gets_its_own_selection():
+def test_each_covariate_gets_its_own_selection(monkeypatch):
+    # A mixture of regressions would follow these modes itself, and leave the series nothing to do.
+    monkeypatch.setattr("cdcompare.smoothing.choice.FrameChoice.mixed", lambda _: [])
     rng, n = np.random.default_rng(0), 3000
     x = {"noise": rng.random(n), "dose": rng.random(n), "arm": rng.choice(["a", "b", "c"], n)}
     late = rng.random(n) < 0.1 + 0.5 * x["dose"] + 0.3 * (x["arm"] == "b")
