@@ -149,22 +149,20 @@ def compare(n):
     show("cdcompare compare", {f"{n:,} rows": row})
 
 
-def predict():
-    rows = {}
-    for covariates in (1, 10):
-        fit = cdc.estimator("spline_hazard").fit(jobs.sample_of(jobs.cohort(2000, covariates)))
-        cdc.save(fit, "model.nc", overwrite=True)
-        jobs.cohort(MILLION, covariates).filter(like="x").round(4).to_csv("new.csv", index=False)
-        row = command_cost("predict", "model.nc", "new.csv", "--out", "answers.csv", "--overwrite")
-        answers = arrow_csv.read_csv("answers.csv")
-        for name, read, write in (
-            ("pandas", pd.read_csv, partial(answers.to_pandas().to_csv, index=False)),
-            ("Arrow", arrow_csv.read_csv, partial(arrow_csv.write_csv, answers)),
-        ):
-            row[name] = seconds(partial(read, "new.csv")) + seconds(partial(write, "copy.csv"))
-            row[f"over {name}"] = row["seconds"] / row[name]
-        rows[f"{covariates} covariates"] = row
-    show("cdcompare predict on a million rows, beside reading and writing (target under 3×)", rows)
+def predict(n, covariates):
+    fit = cdc.estimator("spline_hazard").fit(jobs.sample_of(jobs.cohort(2000, covariates)))
+    cdc.save(fit, "model.nc")
+    jobs.cohort(n, covariates).filter(like="x").round(4).to_csv("new.csv", index=False)
+    row = command_cost("predict", "model.nc", "new.csv", "--out", "answers.csv")
+    answers = arrow_csv.read_csv("answers.csv")
+    for name, read, write in (
+        ("pandas", pd.read_csv, partial(answers.to_pandas().to_csv, index=False)),
+        ("Arrow", arrow_csv.read_csv, partial(arrow_csv.write_csv, answers)),
+    ):
+        row[name] = seconds(partial(read, "new.csv")) + seconds(partial(write, "copy.csv"))
+        row[f"over {name}"] = row["seconds"] / row[name]
+    title = "cdcompare predict, beside reading and writing its files (target under 3×)"
+    show(title, {f"{n:,} rows × {covariates}": row})
 
 
 def commands():
@@ -179,10 +177,12 @@ def every_job(sizes):
         "xgboost": partial(real_tables, censored=True, target=1.5),
         "lightgbm": partial(real_tables, censored=False, target=1),
         "compare": partial(compare, 200),
+        "predict": partial(predict, MILLION, 1),
+        "predict_wide": partial(predict, 10**5, 10),
         "compare_million": partial(compare, MILLION),
         **{name: partial(tenfold, name, OURS, *row) for name, row in GROWTH.items()},
         "fits": partial(fits, sizes),
-        **{j.__name__: j for j in (published, predict, million, queries, harness, study, commands)},
+        **{j.__name__: j for j in (published, million, queries, harness, study, commands)},
     }
 
 
