@@ -79,6 +79,7 @@ class Sizes:
         if (count := self.terms[kind]) == 1:
             return [size((*name, term), readiness, self.events, initial)]
         readiness -= MULTIPLICITY * np.log(count)
-        shared = size(name, readiness, self.events, initial - np.log(count) / 2)
+        # The search also starts from their sum. From larger, it can settle on fitting the noise.
+        shared = size(name, readiness, self.events, initial - np.log(count))
         own = Hyperparameter((*name, term), 0.0, OWN_SPREAD, 0.0, OWN_FREEDOM)
         return [shared._replace(spread=SHARED_SPREAD * self.share), own]

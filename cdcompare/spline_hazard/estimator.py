@@ -87,6 +87,8 @@ def _on_every_row(
 def _one_placement_for_each_scale(frames: list[Frame]) -> list[Frame]:
     """The better placed frame of each scale: the fit refines its placement."""
     # Under censoring, skewed errors can pass for a changing scale, so that needs a clear lead.
-    ranked = sorted(frames, key=lambda f: (f.log_evidence or 0) - _SCALE_LEAD * f.placement.scale_varies)
+    ranked = sorted(
+        frames, key=lambda f: (f.log_evidence or 0) - _SCALE_LEAD * f.placement.scale_varies
+    )
     best = {frame.transform: frame for frame in ranked}
     return [frame for frame in frames if best[frame.transform] is frame]
