@@ -4,7 +4,7 @@ The rival is the piecewise-exponential model as PyMC users write it: a Poisson c
 in each of 20 intervals, with a vague gamma prior on each interval's rate. It is run both on the
 full table of rows by intervals and on only the cells that are at risk. All have the same frailty
 and slope, and default NUTS. Seconds are CPU time with tuning and without compiling. Run it with
-`python benchmarks/effective_draws.py [replicates]`.
+`python benchmarks/effective_draws.py [rows] [replicates]`.
 """
 
 import logging
@@ -18,7 +18,7 @@ from scipy import stats
 
 import cdcompare as cdc
 
-ROWS, CENTRES, INTERVALS, SLOPE = 600, 20, 20, 0.5
+CENTRES, INTERVALS, SLOPE = 20, 20, 0.5
 BASELINES = {
     "rising": stats.weibull_min(1.5),
     "falling": stats.weibull_min(0.7),
@@ -26,11 +26,11 @@ BASELINES = {
 }
 
 
-def cohort(baseline, rng):
-    centre, x = rng.integers(CENTRES, size=ROWS), rng.normal(size=ROWS)
+def cohort(baseline, rows, rng):
+    centre, x = rng.integers(CENTRES, size=rows), rng.normal(size=rows)
     effects = rng.normal(0, 0.5, CENTRES)
     risk = np.exp(effects[centre] - effects.mean() + SLOPE * x)
-    time, end = baseline.isf(rng.random(ROWS) ** (1 / risk)), rng.uniform(0, 4, ROWS)
+    time, end = baseline.isf(rng.random(rows) ** (1 / risk)), rng.uniform(0, 4, rows)
     covariates = {"x": x, "centre": pd.Categorical(centre)}
     return cdc.Sample(x=covariates, y=np.minimum(time, end), event=time <= end)
 
@@ -99,14 +99,14 @@ def measured(idata, log_hazard, truth):
     }
 
 
-def main(replicates=5):
+def main(rows=600, replicates=5):
     logging.getLogger("pymc").setLevel(logging.ERROR)
     results = []
     for shape, baseline in BASELINES.items():
         times = baseline.ppf(np.linspace(0.05, 0.9, 30))
         truth = baseline.logpdf(times) - baseline.logsf(times)
         for seed in range(replicates):
-            data = cohort(baseline, np.random.default_rng(seed))
+            data = cohort(baseline, rows, np.random.default_rng(seed))
             for name, method in METHODS.items():
                 found = measured(*method(data, times, seed), truth)
                 results.append({"hazard": shape, "model": name} | found)

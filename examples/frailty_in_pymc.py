@@ -30,5 +30,5 @@ print(cdc.rank(cdc.loo(data, fits))[["elpd", "elpd_diff", "dse", "pareto_k", "wa
 gain = cdc.contrast(data, fits, "sex", between=("man", "woman"), quantity="rmst", at=730)
 print(gain[["estimate", "lower", "upper"]].to_dataframe())
 
-estimates = cdc.compare(data, fits, x={"sex": ["man", "woman"]}, level=0.9)
+estimates = cdc.compare(data, fits, x={"sex": ["woman"]}, level=0.9)
 estimates.cdc.slices("hazard").figure.savefig("frailty_hazard.png")
