@@ -165,10 +165,8 @@ def predict(n, covariates):
     show(title, {f"{n:,} rows × {covariates}": row})
 
 
-def commands():
-    rows = {"--help": command_cost("--help")}
-    rows |= {name: command_cost(name, "--out", name) for name in ("demo", "reproduce")}
-    show("Other commands", rows)
+def command(*arguments):
+    show(f"cdcompare {arguments[0]}", {"with start-up": command_cost(*arguments)})
 
 
 def every_job(sizes):
@@ -182,7 +180,9 @@ def every_job(sizes):
         "compare_million": partial(compare, MILLION),
         **{name: partial(tenfold, name, OURS, *row) for name, row in GROWTH.items()},
         "fits": partial(fits, sizes),
-        **{j.__name__: j for j in (published, million, queries, harness, study, commands)},
+        **{j.__name__: j for j in (published, million, queries, harness, study)},
+        "help": partial(command, "--help"),
+        **{name: partial(command, name, "--out", "results") for name in ("demo", "reproduce")},
     }
 
 
@@ -196,6 +196,8 @@ def main():
     if unknown := set(options.jobs) - set(names):
         parser.error(f"Unknown jobs {sorted(unknown)}. Choose from {', '.join(names)}.")
     os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}  # for R and the command
+    for job in jobs.our_jobs().values():
+        job(jobs.cohort(200))  # so that no figure counts an import
     for name in options.jobs or names:
         with threadpool_limits(1), tempfile.TemporaryDirectory() as scratch, chdir(scratch):
             every_job(options.sizes)[name]()

@@ -37,7 +37,7 @@ def megabytes(job):
 
 
 def cost(job):
-    """Seconds and megabytes. The traced run goes first, and so pays for any imports."""
+    """Seconds and megabytes. The traced run goes first, and fills any caches."""
     peak = megabytes(job)
     return {"seconds": seconds(job), "MB": peak}
 
