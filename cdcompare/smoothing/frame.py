@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from cdcompare.numerics.laplace import Posterior
 from cdcompare.numerics.scales import Asinh
 from cdcompare.smoothing.components import Components
 from cdcompare.smoothing.effects import Effects
-from cdcompare.smoothing.regression import LOGISTIC_SD
+from cdcompare.smoothing.regression import LOGISTIC_SD, spent_on_location
 from cdcompare.smoothing.transforms import Transform, centre_and_spread
 
 # The axis is linear within this many spreads of its centre, and has this margin past the data.
@@ -134,6 +134,21 @@ class Frame:
         """The effective number of parameters, counting a location and a scale in any case."""
         fit = self.placement.regression if self.components is None else self.components.posterior
         return 2.0 if fit is None else float(fit.edf.sum())
+
+    def widened(self, edf: Floats, events: float) -> Frame:
+        """This frame with the scale of new rows' residuals, which the fitted ones understate.
+
+        `edf` starts with those of the location's effects. With a share h of the degrees of freedom
+        spent, the two kinds of residual have variances of 1 + h and 1 − h.
+        """
+        placement = self.placement
+        if placement.regression is None:
+            return self
+        spent = spent_on_location(edf[: self.effects.owner.size], events)
+        coefficients = placement.regression.coefficients.copy()
+        coefficients[placement.location_coefficients.size] -= np.log1p(-spent / events)
+        regression = replace(placement.regression, coefficients=coefficients)
+        return replace(self, placement=replace(placement, regression=regression))
 
     def residual(self, y: Floats, x: Floats) -> tuple[Floats, Floats]:
         """u, and du/dT."""

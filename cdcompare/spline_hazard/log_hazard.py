@@ -11,7 +11,7 @@ from cdcompare.numerics.laplace import Prior
 from cdcompare.smoothing.basis import GRID, smooth_basis
 from cdcompare.smoothing.frame import Frame
 from cdcompare.smoothing.priors import Role, Sizes
-from cdcompare.smoothing.regression import LOGISTIC_SD, spent_on_location
+from cdcompare.smoothing.regression import LOGISTIC_SD
 from cdcompare.smoothing.uncertainty import as_hazard_changes
 from cdcompare.spline_hazard import priors
 
@@ -69,22 +69,9 @@ class LogHazard:
         return np.repeat(shaping, [t.columns.size * t.profiles.shape[1] for t in self.terms])
 
     def widened(self, edf: Floats) -> LogHazard:
-        """This model with the scale of new rows' residuals, which the fitted ones understate.
-
-        With a share h of the degrees of freedom spent, their variances are 1 + h and 1 − h.
-        """
-        placement = self.frame.placement
-        if placement.regression is None:
-            return self
-        spent = spent_on_location(
-            edf[self.widths[0] + 1 :][: placement.effects.owner.size], self.events
-        )
-        coefficients = placement.regression.coefficients.copy()
-        coefficients[placement.location_coefficients.size] -= np.log1p(-spent / self.events)
-        placement = replace(
-            placement, regression=replace(placement.regression, coefficients=coefficients)
-        )
-        return replace(self, frame=replace(self.frame, placement=placement))
+        """This model for new rows, given each coefficient's effective degrees of freedom."""
+        location = edf[self.widths[0] + 1 :]
+        return replace(self, frame=self.frame.widened(location, self.events))
 
     def add_baseline(self, trends: Floats) -> None:
         """A level, a few whole-axis `trends`, and a smooth departure from the offset."""

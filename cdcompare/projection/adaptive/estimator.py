@@ -57,6 +57,7 @@ class AdaptiveProjection(Method):
         if thinned:
             problem = Problem.of(rows, choice.effects, censoring.survival)
             fits, weights = [_refitted(fits[weights.argmax()], problem)], np.ones(1)
+        fits = [series.widened(rows.events) for series in fits]
         return ProjectionFit(sample, self, choice, fits, weights, censoring)
 
 

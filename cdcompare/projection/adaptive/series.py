@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -45,6 +45,12 @@ class Series:
     def edf(self) -> float:
         """The effective number of parameters, the frame's included."""
         return self.frame.edf + float(np.sum(self.shrinkage @ self.bins.functions.any(axis=1)))
+
+    def widened(self, events: float) -> Series:
+        """This series for new rows, whose residuals are larger than the fitted ones."""
+        if (regression := self.frame.placement.regression) is None:
+            return self
+        return replace(self, frame=self.frame.widened(regression.edf[1:], events))
 
     def curves(self, y: Floats, x: Floats) -> tuple[Floats, Floats]:
         """The density and the survival function at each row's increasing values of y."""
