@@ -14,6 +14,8 @@ from cdcompare.numerics.laplace import Hyperparameter
 from cdcompare.smoothing.priors import Role, Sizes
 from cdcompare.smoothing.terms import MAIN_KINDS, Curve, Term
 
+_FEW_ROWS = 1024
+
 
 @dataclass(frozen=True)
 class Effects:
@@ -81,19 +83,24 @@ class Effects:
         """The share of the terms that own the functions `used`."""
         return max(np.unique(self.owner[used]).size, 1) / max(len(self.terms), 1)
 
-    def matrix(self, design: Floats) -> Floats:
-        """Every function at every row of `design`."""
-        columns = [term.basis(design) for term in self.terms]
-        return columns[0] if len(columns) == 1 else np.hstack([design[:, :0], *columns])
-
     def regressors(self, design: Floats) -> Floats:
         """The constant and then every function, with a column for each row of `design`."""
+        latest = vars(self).get("_latest")
+        if latest is not None and np.array_equal(latest[0], design, equal_nan=True):
+            return np.asarray(latest[1])
         regressors = np.ones((1 + self.owner.size, len(design)))
-        regressors[1:] = self.matrix(design).T
+        for j, term in enumerate(self.terms):
+            regressors[1:][self.owner == j] = term.basis(design).T
+        if len(design) <= _FEW_ROWS:
+            # Every frame of a fit asks about the same block of rows in turn.
+            regressors.flags.writeable = False
+            vars(self)["_latest"] = design.copy(), regressors
         return regressors
 
     def combine(self, coefficients: Floats, design: Floats) -> Floats:
-        """`matrix(design) @ coefficients`, without the matrix."""
+        """The sum of coefficients × functions at each row; for many rows, without a table of them."""
+        if len(design) <= _FEW_ROWS:
+            return coefficients @ self.regressors(design)[1:]
         total = np.zeros(len(design))
         for j, term in enumerate(self.terms):
             if (own := coefficients[self.owner == j]).any():

@@ -33,7 +33,7 @@ def test_a_line_in_x_costs_only_line_terms_whatever_its_law(law):
     sample = cdc.Sample(x=law.ppf((np.arange(500) + 0.5) / 500), y=np.arange(500.0))
     sample = sample.take(np.abs(sample.x) <= sample.covariates[0].high)
     effects = effects_for(sample.covariates, sample.design, sample.y, 6)
-    lines = np.column_stack([np.ones(sample.n), effects.matrix(sample.design)])
+    lines = effects.regressors(sample.design).T
     lines = lines[:, np.append(True, effects.roughness == 0)]
     fitted = lines @ np.linalg.lstsq(lines, sample.x)[0]
     np.testing.assert_allclose(fitted, sample.x, atol=1e-3 * sample.x.std())

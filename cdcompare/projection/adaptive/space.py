@@ -69,7 +69,7 @@ class Space:
 
     def __call__(self, x: Floats) -> Floats:
         """Every function at every row of x."""
-        return self.transform[:, 0] + self.effects.matrix(x) @ self.transform[:, 1:].T
+        return (self.transform @ self.effects.regressors(x)).T
 
 
 @dataclass(frozen=True)
