@@ -134,7 +134,7 @@ class LawFormula:
 def of_parameters(of: Callable[..., Any], law: Any, value: Any, parameters: Iterable[Any]) -> Any:
     """`of(law, value)` in terms of these very `parameters`, which PyMC would otherwise copy."""
     holders = {parameter: parameter.type() for parameter in parameters}
-    graph = of(graph_replace(law, holders, strict=False), value)
+    graph = of(clone_replace(law, holders), value)
     return graph_replace(graph, {holder: own for own, holder in holders.items()}, strict=False)
 
 
