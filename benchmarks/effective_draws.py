@@ -52,7 +52,7 @@ def ours(data, times, seed):
     with pm.Model() as model:
         cdc.pymc_likelihood("time", data, log_hazard=log_risk(data))
         idata = sampled(seed)
-    draws = cdc.from_pymc(data, model, idata).draws(1000)
+    draws = cdc.from_pymc(data, model, idata).extrapolated().draws(1000)
     # The frailties sum to zero, so the mean over centres is the baseline.
     hazards = draws.hazard(times, {"x": 0.0, "centre": np.arange(CENTRES)[:, None]})
     return idata, np.log(hazards).mean(axis=1)
