@@ -23,6 +23,8 @@ _NEGLIGIBLE_EDF = 1e-3
 _MOST_NEWTON_STEPS = 40
 # A term that was shrunk away may still be there, too small to detect.
 _HIDDEN_EDF = 0.02
+# The spread of a log variance that the data say little about.
+_SIZE_DOUBT, _NORMAL_NODES = 3.0, np.linspace(-3.5, 3.5, 15)[:, None]
 
 # Coefficients -> the log-likelihood, and a function for its gradient and information.
 Likelihood = Callable[[Floats], tuple[float, Callable[[], tuple[Floats, Floats]]]]
@@ -78,14 +80,17 @@ class Posterior:
     hyperparameters: dict[Hashable, float]
     log_likelihood: float
     log_evidence: float
+    # That of the log-likelihood, at the mode. It shows what the prior holds back.
+    gradient: Floats
     # The spread of the gradient, if the rows' weights or clusters make it other than `information`.
     score_products: Floats | None = None
 
     @cached_property
     def root(self) -> Floats:
         """R such that R·Rᵀ is the covariance, in which no term is certain to be absent."""
-        hidden = _HIDDEN_EDF / np.maximum(np.diag(self.information), 1)
-        scale = np.sqrt(self.prior_variance + hidden)
+        information = np.maximum(np.diag(self.information), 1)
+        signal = _doubted(self.prior_variance * information, self.gradient**2 / information)
+        scale = np.sqrt(signal / information)
         factor = _inverse_factor(self.information, scale)
         if self.score_products is not None:
             filling = self.score_products * scale * scale[:, None]
@@ -93,6 +98,22 @@ class Posterior:
             factor = np.linalg.cholesky(filling).T @ factor.T @ factor
         root: Floats = scale[:, None] * factor.T
         return root
+
+
+def _doubted(signal: Floats, scores: Floats) -> Floats:
+    """Prior variances over noise variances, raised for the doubt that they were set too low.
+
+    Each coefficient is averaged over prior variances around its own, by their likelihood. Its mean
+    squared distance from the mode is then given to it as a posterior variance.
+    """
+    squares, kept = scores * (1 + signal) ** 2, signal / (1 + signal)
+    others = signal * np.exp(_SIZE_DOUBT * _NORMAL_NODES)
+    shares = others / (1 + others)
+    logs = (squares * shares - np.log1p(others) - _NORMAL_NODES**2) / 2
+    weights = np.exp(logs - logs.max(axis=0))
+    errors = np.sum(weights * (shares + squares * (shares - kept) ** 2), axis=0) / weights.sum(0)
+    errors = np.minimum(errors, 0.9)
+    return np.asarray(np.maximum(signal + _HIDDEN_EDF, errors / (1 - errors)))
 
 
 def maximise_evidence(
@@ -136,8 +157,16 @@ def maximise_evidence(
         if settled and gain < 10 * tolerance:
             break
     evidence = value - (offset @ offset + search.complexity()) / 2
+    gradient = gradient - information @ (search.scale * step)
     return Posterior(
-        theta, information, search.scale**2, search.edf, search.settings(), value, evidence
+        theta,
+        information,
+        search.scale**2,
+        search.edf,
+        search.settings(),
+        value,
+        evidence,
+        gradient,
     )
 
 

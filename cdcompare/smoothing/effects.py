@@ -98,7 +98,7 @@ class Effects:
         return regressors
 
     def combine(self, coefficients: Floats, design: Floats) -> Floats:
-        """The sum of coefficients × functions at each row; for many rows, without a table of them."""
+        """Σ coefficient × function at each row; for many rows, without a table of them."""
         if len(design) <= _FEW_ROWS:
             return coefficients @ self.regressors(design)[1:]
         total = np.zeros(len(design))
