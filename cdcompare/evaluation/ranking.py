@@ -69,6 +69,7 @@ def rank(scores: xr.Dataset) -> pd.DataFrame:
     best = pointwise[labels.index(table.index[0])]
     table.loc[labels, "dse"] = [_error(own - best, design) for own in pointwise]
     table.loc[labels, "weight"] = _stacking_weights(pointwise / design.weights, design.weights)
+    table["warning"] = table.get("warning", False)
     for name, most in _ALARMS.items():
         if name in scores and scores[name].notnull().any():
             table.loc[labels, name] = np.atleast_1d(scores[name])

@@ -10,6 +10,8 @@ from cdcompare.plots import grid
 from cdcompare.plots.style import axes, legend, model_colour, model_style, name_axes, number
 from cdcompare.plumbing.spelling import suggest
 
+_MOST_HEAPS = 4
+
 
 def slices(
     result: xr.Dataset,
@@ -35,11 +37,31 @@ def slices(
     ax.margins(x=0)
     ax.update_datalim([(y[0], 0), (y[-1], 0)])
     ax.set_ylim(0, 1.02 if quantity == "survival" else 1.25 * grid.peak(at, curves, labels))
+    if quantity == "density" and "point_mass" in at:
+        _mark_heaps(ax, [grid.pick(at, "model", label)["point_mass"] for label in labels])
     shown = grid.varying(result) or grid.covariates_of(result)
     title = grid.describe_values(at[c.name] for c in shown)
     name_axes(ax, grid.name_of(at["y"]), grid.quantity_name(at, quantity), title)
     legend(ax)
     return ax
+
+
+def _mark_heaps(ax: Axes, masses: list[xr.DataArray]) -> None:
+    """A density leaves out what a model puts on exact values, so the largest few are named."""
+    largest = np.fmax.reduce([own.values for own in masses])
+    for j in [j for j in np.argsort(-largest)[:_MOST_HEAPS] if largest[j] >= 0.005]:
+        value = float(masses[0]["point"][j])
+        ax.annotate(
+            f"+{largest[j]:.0%} at {number(value)}",
+            (value, 0.6),
+            xycoords=ax.get_xaxis_transform(),
+            xytext=(4, 0),
+            textcoords="offset points",
+            rotation=90,
+            va="center",
+            fontsize="x-small",
+        )
+        ax.vlines(value, 0, 0.7, "0.4", ":", transform=ax.get_xaxis_transform(), linewidth=0.8)
 
 
 def _at(result: xr.Dataset, x: Any) -> xr.Dataset:

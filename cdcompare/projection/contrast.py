@@ -91,11 +91,14 @@ def orthonormaliser(gram: Floats, tolerance: float = _RANK_TOLERANCE) -> Floats:
     transform = np.zeros(gram.shape)
     while kept.size:
         factor, failed_at = dpotrf(gram[kept[:, None], kept], lower=True)
-        spanned = factor.diagonal() ** 2 <= floor
-        if failed_at:
-            spanned[failed_at - 1] = True
+        sound = failed_at - 1 if failed_at else kept.size
+        inverse = dtrtri(factor[:sound, :sound], lower=True)[0]
+        # A pivot can be large only because the functions before it are nearly dependent, so a
+        # function is judged by the whole combination that leaves its own part.
+        spanned = np.ones(kept.size, dtype=bool)
+        spanned[:sound] = np.linalg.norm(inverse.clip(-1e100, 1e100), axis=1) ** 2 * floor >= 1
         if not spanned.any():
-            transform[kept[:, None], kept] = dtrtri(factor, lower=True)[0]
+            transform[kept[:, None], kept] = inverse
             break
         kept = np.delete(kept, spanned.argmax())
     return transform

@@ -32,8 +32,8 @@ def draw_overview(eruptions: Analysis, cohort: Analysis, path: Path) -> None:
         Plots(eruptions.estimates).heatmap(model="projection", data=eruptions.data, ax=left)
         name_axes(left, title="Old Faithful: one mode becomes two")
         shown = ["published", "projection", "spline_hazard"]
-        Plots(eruptions.estimates).slices(x=85, models=shown, bands="projection", ax=middle)
-        name_axes(middle, title="Three methods after an 85-minute wait")
+        Plots(eruptions.estimates).slices(x=85, models=shown[::2], bands=shown[2], ax=middle)
+        name_axes(middle, title="After an 85-minute wait")
         Plots(cohort.checks).survival(
             band=cohort.checks["band"].values[-1], models=shown[1:], ax=right
         )
