@@ -59,6 +59,12 @@ def test_slices_shade_the_bands_asked_for(data):
     )
 
 
+def test_a_density_names_the_mass_that_it_leaves_out():
+    y = np.append(np.zeros(100), stats.gamma(3).ppf((np.arange(300) + 0.5) / 300))
+    ax = cdc.compare(cdc.Sample(y=y), ["spline_hazard"]).cdc.slices()
+    assert [text.get_text() for text in ax.texts] == ["+25% at 0"]
+
+
 def test_a_spike_at_the_edge_does_not_flatten_the_picture(data):
     spiked = KnownLaw(data, lambda _: stats.gamma(0.5), start=0.0)
     ax = cdc.compare(data, {"gamma": spiked}, X, Y + 1e-12).cdc.slices()

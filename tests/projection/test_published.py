@@ -247,3 +247,12 @@ def test_samples_that_the_paper_does_not_cover_are_refused():
         published().fit(cdc.Sample(x=["a", "b"] * 10, y=y))
     with pytest.raises(ValueError, match="at most 1 covariate"):
         published().fit(cdc.Sample(x={"a": y % 3, "b": y % 7}, y=y))
+
+
+def test_the_order_of_the_rows_does_not_choose_the_dimensions_when_x_is_skewed():
+    rng = np.random.default_rng(0)
+    x = rng.lognormal(size=100_000)
+    y, estimator = rng.normal(np.log(x)), cdc.AdaptiveProjection.published("trigonometric")
+    orders = [rng.permutation(x.size) for _ in range(3)]
+    first, *others = (estimator.fit(cdc.Sample(x=x[o], y=y[o])).facts() for o in orders)
+    assert others == [first, first]
