@@ -88,13 +88,13 @@ class Posterior:
     @cached_property
     def root(self) -> Floats:
         """R such that R·Rᵀ is the covariance, in which no term is certain to be absent."""
-        information = np.maximum(np.diag(self.information), 1)
+        information = np.maximum(self.information.diagonal(), 1)
         signal = _doubted(self.prior_variance * information, self.gradient**2 / information)
         scale = np.sqrt(signal / information)
         factor = _inverse_factor(self.information, scale)
         if self.score_products is not None:
             filling = self.score_products * scale * scale[:, None]
-            filling.flat[:: scale.size + 1] = 1 + np.diag(filling) * (1 + 1e-11)
+            filling.flat[:: scale.size + 1] = 1 + filling.diagonal() * (1 + 1e-11)
             factor = np.linalg.cholesky(filling).T @ factor.T @ factor
         root: Floats = scale[:, None] * factor.T
         return root
@@ -194,13 +194,13 @@ class _HyperparameterSearch:
             self._rho = self._rho + self._move
             self.scale = self._prior_scale()
             # Most rough terms are held at zero by their priors, and need not enter the algebra.
-            live = np.diag(information) * self.scale**2 > _NEGLIGIBLE_EDF
+            live = information.diagonal() * self.scale**2 > _NEGLIGIBLE_EDF
             live[0] = True
             inverse, self._log_determinant = _invert(information[live][:, live], self.scale[live])
             mode, self.edf = np.zeros((2, live.size))
             mode[live], self.edf[live] = (
                 inverse @ (linear * self.scale)[live],
-                1 - np.diag(inverse),
+                1 - inverse.diagonal(),
             )
             slope, curvature = _evidence_slope(self._features[live], inverse, mode[live])
             precision = (self._freedom + 1) / (self._freedom + self._departures) / self._spread**2
@@ -219,7 +219,7 @@ class _HyperparameterSearch:
 
     def made_definite(self, information: Floats) -> Floats:
         """The information with no negative direction among the coefficients that are in play."""
-        scale, diagonal = self._prior_scale(), np.abs(np.diag(information))
+        scale, diagonal = self._prior_scale(), np.abs(information.diagonal())
         live = diagonal * scale**2 > _NEGLIGIBLE_EDF
         both, outer = np.ix_(live, live), np.outer(scale[live], scale[live])
         sizes, axes = np.linalg.eigh(information[both] * outer)
@@ -262,13 +262,13 @@ def covariance(information: Floats, prior_variance: Floats) -> Floats:
 def _invert(information: Floats, scale: Floats) -> tuple[Floats, float]:
     """The inverse and the log determinant of I + S·information·S, where S = diag(scale)."""
     root = _inverse_factor(information, scale)
-    return root.T @ root, -2 * float(np.log(np.diag(root)).sum())
+    return root.T @ root, -2 * float(np.log(root.diagonal()).sum())
 
 
 def _inverse_factor(information: Floats, scale: Floats) -> Floats:
     matrix = information * scale * scale[:, None]
     # The relative ridge outweighs rounding error, however large the information is.
-    matrix.flat[:: len(matrix) + 1] = 1 + np.diag(matrix) * (1 + 1e-11)
+    matrix.flat[:: len(matrix) + 1] = 1 + matrix.diagonal() * (1 + 1e-11)
     factor, _ = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)
     root: Floats = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
     return root
@@ -276,7 +276,7 @@ def _inverse_factor(information: Floats, scale: Floats) -> Floats:
 
 def _evidence_slope(features: Floats, inverse: Floats, whitened: Floats) -> tuple[Floats, Floats]:
     """The gradient of the log evidence in ρ, and Fisher's information for it."""
-    shrinkage = np.diag(inverse)
+    shrinkage = inverse.diagonal()
     surplus = whitened**2 + shrinkage - 1
     squared = inverse**2
     # Where coefficients outgrow their prior, Fisher's information alone would overshoot.

@@ -12,9 +12,8 @@ from cdcompare.censoring.turnbull import turnbull
 from cdcompare.data.risk_sets import weighted_curve
 from cdcompare.data.sample import Sample
 from cdcompare.distribution import FittedDistribution
-from cdcompare.evaluation.checks.residuals import ROWS_AT_ONCE, predicted_curves
+from cdcompare.evaluation.checks.residuals import predicted_curves, row_blocks
 from cdcompare.numerics.arrays import Bools, Floats, Ints
-from cdcompare.numerics.blocks import blocks
 
 _MIN_AT_RISK = 10
 
@@ -75,7 +74,7 @@ class Band:
         weights = np.ones((rows.size, 1)) if outcome.weights is None else outcome.weights[:, None]
         # Every row stays in the mean, which would otherwise jump where some rows' follow-up ends.
         fit = fit.extrapolated()
-        parts = blocks(rows.size, ROWS_AT_ONCE)
+        parts = row_blocks(rows.size, self.sample)
         curves = np.vstack([predicted_curves(fit, self.sample, rows[part], y) for part in parts])
         curves = curves.swapaxes(0, 1)
         means = _mean(curves, weights)
