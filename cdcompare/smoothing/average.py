@@ -63,7 +63,9 @@ class FrameAverage(TabulatedDistribution, Generic[P]):
             rows.below,
             float(rows.weights.sum()),
         )
-        self._resolution = int(np.clip(self._table_fineness * data.n**0.25, 48, 256))
+        # With several covariates, every row that is asked about pays for its own knots.
+        fineness = self._table_fineness / (1 + (len(data.covariates) > 1))
+        self._resolution = int(np.clip(fineness * data.n**0.25, 48, 256))
 
     @property
     def interactions(self) -> list[tuple[str, ...]]:

@@ -10,9 +10,8 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
+from math import log
 from typing import Literal
-
-import numpy as np
 
 from cdcompare.numerics.laplace import Hyperparameter
 
@@ -49,7 +48,7 @@ _FIRST_LINE, _FIRST_CURVE = -3.0, -4.5
 
 def size(name: Hashable, readiness: float, events: float, initial: float) -> Hyperparameter:
     """The log variance of a term."""
-    return Hyperparameter(name, readiness - float(np.log(events)), SIZE_SPREAD, initial)
+    return Hyperparameter(name, readiness - log(events), SIZE_SPREAD, initial)
 
 
 @dataclass(frozen=True)
@@ -73,13 +72,13 @@ class Sizes:
 
     def of(self, kind: str, term: Hashable, curved: bool) -> list[Hyperparameter]:
         """Those that sum to the log variance of a term's line, or of its smoothest curve."""
-        readiness = READINESS[self.role][curved] + 2 * min(np.log(self.noise / SMALL_NOISE), 0)
+        readiness = READINESS[self.role][curved] + 2 * min(log(self.noise / SMALL_NOISE), 0)
         name, initial = (self.role, kind, curved), _FIRST_CURVE if curved else _FIRST_LINE
         initial += self.role == "varying"
         if (count := self.terms[kind]) == 1:
             return [size((*name, term), readiness, self.events, initial)]
-        readiness -= MULTIPLICITY * np.log(count)
+        readiness -= MULTIPLICITY * log(count)
         # The search also starts from their sum. From larger, it can settle on fitting the noise.
-        shared = size(name, readiness, self.events, initial - np.log(count))
+        shared = size(name, readiness, self.events, initial - log(count))
         own = Hyperparameter((*name, term), 0.0, OWN_SPREAD, 0.0, OWN_FREEDOM)
         return [shared._replace(spread=SHARED_SPREAD * self.share), own]

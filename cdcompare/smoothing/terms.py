@@ -52,8 +52,8 @@ class Term(ABC):
         loadings = {sizes.fade: -np.maximum(self.roughness - 1.0, 0)}
         free = self.kind == "unshrunk" and sizes.role in _MAIN_ROLES
         for curved in (True,) if free else (False, True):
-            own = 1.0 * ((self.roughness > 0) == curved)
-            loadings |= dict.fromkeys(sizes.of(self.kind, self.columns, curved), own)
+            if (own := (self.roughness > 0) == curved).any():
+                loadings |= dict.fromkeys(sizes.of(self.kind, self.columns, curved), 1.0 * own)
         return loadings
 
 
