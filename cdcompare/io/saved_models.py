@@ -23,7 +23,7 @@ from cdcompare.distribution import FittedDistribution
 from cdcompare.evaluation.metadata import read_settings, stamp
 from cdcompare.interop.lifelines.log_time_model import LogTimeFit, Regressors
 from cdcompare.interop.lifelines.models import Cox, LogNormalAFT, WeibullAFT
-from cdcompare.numerics.laplace import Posterior
+from cdcompare.numerics.posterior import Posterior
 from cdcompare.numerics.scales import Asinh
 from cdcompare.projection.adaptive.bins import Bins
 from cdcompare.projection.adaptive.estimator import AdaptiveProjection

@@ -9,22 +9,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.linalg import lapack
 
 from cdcompare.numerics.arrays import Floats
+from cdcompare.numerics.posterior import Posterior, invert
 
 _SCORING_STEPS = 2
 _NEGLIGIBLE_EDF = 1e-3
 _MOST_NEWTON_STEPS = 40
-# A term that was shrunk away may still be there, too small to detect.
-_HIDDEN_EDF = 0.02
-# The spread of a log variance that the data say little about.
-_SIZE_DOUBT, _NORMAL_NODES = 3.0, np.linspace(-3.5, 3.5, 15)[:, None]
 
 # Coefficients -> the log-likelihood, and a function for its gradient and information.
 Likelihood = Callable[[Floats], tuple[float, Callable[[], tuple[Floats, Floats]]]]
@@ -67,53 +62,6 @@ class Prior:
         for hyperparameter, first, loading in self.loadings:
             features[first : first + loading.size, column[hyperparameter]] = loading
         return list(column), features
-
-
-@dataclass(frozen=True)
-class Posterior:
-    """The mode, and what Laplace's approximation says around it."""
-
-    coefficients: Floats
-    information: Floats
-    prior_variance: Floats
-    edf: Floats
-    hyperparameters: dict[Hashable, float]
-    log_likelihood: float
-    log_evidence: float
-    # That of the log-likelihood, at the mode. It shows what the prior holds back.
-    gradient: Floats
-    # The spread of the gradient, if the rows' weights or clusters make it other than `information`.
-    score_products: Floats | None = None
-
-    @cached_property
-    def root(self) -> Floats:
-        """R such that R·Rᵀ is the covariance, in which no term is certain to be absent."""
-        information = np.maximum(self.information.diagonal(), 1)
-        signal = _doubted(self.prior_variance * information, self.gradient**2 / information)
-        scale = np.sqrt(signal / information)
-        factor = _inverse_factor(self.information, scale)
-        if self.score_products is not None:
-            filling = self.score_products * scale * scale[:, None]
-            filling.flat[:: scale.size + 1] = 1 + filling.diagonal() * (1 + 1e-11)
-            factor = np.linalg.cholesky(filling).T @ factor.T @ factor
-        root: Floats = scale[:, None] * factor.T
-        return root
-
-
-def _doubted(signal: Floats, scores: Floats) -> Floats:
-    """Prior variances over noise variances, raised for the doubt that they were set too low.
-
-    Each coefficient is averaged over prior variances around its own, by their likelihood. Its mean
-    squared distance from the mode is then given to it as a posterior variance.
-    """
-    squares, kept = scores * (1 + signal) ** 2, signal / (1 + signal)
-    others = signal * np.exp(_SIZE_DOUBT * _NORMAL_NODES)
-    shares = others / (1 + others)
-    logs = (squares * shares - np.log1p(others) - _NORMAL_NODES**2) / 2
-    weights = np.exp(logs - logs.max(axis=0))
-    errors = np.sum(weights * (shares + squares * (shares - kept) ** 2), axis=0) / weights.sum(0)
-    errors = np.minimum(errors, 0.9)
-    return np.asarray(np.maximum(signal + _HIDDEN_EDF, errors / (1 - errors)))
 
 
 def maximise_evidence(
@@ -196,7 +144,7 @@ class _HyperparameterSearch:
             # Most rough terms are held at zero by their priors, and need not enter the algebra.
             live = information.diagonal() * self.scale**2 > _NEGLIGIBLE_EDF
             live[0] = True
-            inverse, self._log_determinant = _invert(information[live][:, live], self.scale[live])
+            inverse, self._log_determinant = invert(information[live][:, live], self.scale[live])
             mode, self.edf = np.zeros((2, live.size))
             mode[live], self.edf[live] = (
                 inverse @ (linear * self.scale)[live],
@@ -250,28 +198,6 @@ class _HyperparameterSearch:
             hyperparameter.name: float(rho)
             for hyperparameter, rho in zip(self._hyperparameters, self._rho, strict=True)
         }
-
-
-def covariance(information: Floats, prior_variance: Floats) -> Floats:
-    """The posterior covariance of the coefficients."""
-    scale = np.sqrt(prior_variance)
-    result: Floats = _invert(information, scale)[0] * np.outer(scale, scale)
-    return result
-
-
-def _invert(information: Floats, scale: Floats) -> tuple[Floats, float]:
-    """The inverse and the log determinant of I + S·information·S, where S = diag(scale)."""
-    root = _inverse_factor(information, scale)
-    return root.T @ root, -2 * float(np.log(root.diagonal()).sum())
-
-
-def _inverse_factor(information: Floats, scale: Floats) -> Floats:
-    matrix = information * scale * scale[:, None]
-    # The relative ridge outweighs rounding error, however large the information is.
-    matrix.flat[:: len(matrix) + 1] = 1 + matrix.diagonal() * (1 + 1e-11)
-    factor, _ = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)
-    root: Floats = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
-    return root
 
 
 def _evidence_slope(features: Floats, inverse: Floats, whitened: Floats) -> tuple[Floats, Floats]:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from cdcompare.numerics.laplace import Posterior
+from cdcompare.numerics.posterior import Posterior
 from cdcompare.numerics.scales import Asinh
 from cdcompare.smoothing.components import Components, Layout
 from cdcompare.smoothing.frame import Axis, Frame, Placement

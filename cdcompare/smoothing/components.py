@@ -12,7 +12,8 @@ import numpy as np
 from scipy.special import expit, ndtr, ndtri
 
 from cdcompare.numerics.arrays import Floats, Ints
-from cdcompare.numerics.laplace import Posterior, Prior, maximise_evidence
+from cdcompare.numerics.laplace import Prior, maximise_evidence
+from cdcompare.numerics.posterior import Posterior
 from cdcompare.smoothing.effects import Effects
 from cdcompare.smoothing.priors import Role
 from cdcompare.smoothing.regression import Response

@@ -8,7 +8,7 @@ import numpy as np
 
 from cdcompare.numerics.arrays import Floats
 from cdcompare.numerics.interpolation import search_rows
-from cdcompare.numerics.laplace import Posterior
+from cdcompare.numerics.posterior import Posterior
 from cdcompare.numerics.scales import Asinh
 from cdcompare.smoothing.components import Components
 from cdcompare.smoothing.effects import Effects

@@ -53,7 +53,9 @@ def size(name: Hashable, readiness: float, events: float, initial: float) -> Hyp
 
 @dataclass(frozen=True)
 class Sizes:
-    """The hyperparameters of the terms in one role, given how many `terms` there are of each kind.
+    """The hyperparameters of the terms in one role, by kind.
+
+    `terms` says among how many those of each kind were chosen, and `present` how many there are.
 
     If only a `share` of the terms has the role, they were picked for looking large. The size of
     the picked says little of their kind's, so each must then earn its own.
@@ -62,6 +64,7 @@ class Sizes:
     role: Role
     events: float
     terms: Mapping[str, int]
+    present: Mapping[str, int]
     noise: float = 1.0
     share: float = 1.0
 
@@ -79,6 +82,6 @@ class Sizes:
             return [size((*name, term), readiness, self.events, initial)]
         readiness -= MULTIPLICITY * log(count)
         # The search also starts from their sum. From larger, it can settle on fitting the noise.
-        shared = size(name, readiness, self.events, initial - log(count))
+        shared = size(name, readiness, self.events, initial - log(self.present[kind]))
         own = Hyperparameter((*name, term), 0.0, OWN_SPREAD, 0.0, OWN_FREEDOM)
         return [shared._replace(spread=SHARED_SPREAD * self.share), own]

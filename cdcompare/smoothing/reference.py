@@ -9,7 +9,7 @@ from scipy.special import expit, logit
 
 from cdcompare.numerics.arrays import Bools, Floats, Ints
 from cdcompare.numerics.interpolation import split_position
-from cdcompare.numerics.laplace import covariance
+from cdcompare.numerics.posterior import covariance
 from cdcompare.smoothing.frame import Frame
 from cdcompare.smoothing.laws import GUMBEL_SD, standard_laws
 from cdcompare.smoothing.regression import LOGISTIC_SD, Scores, placement_derivatives

@@ -13,7 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from cdcompare.numerics.arrays import Floats, Ints
-from cdcompare.numerics.laplace import Posterior, Prior, maximise_evidence
+from cdcompare.numerics.laplace import Prior, maximise_evidence
+from cdcompare.numerics.posterior import Posterior
 from cdcompare.smoothing.effects import Effects
 from cdcompare.smoothing.priors import SMALL_NOISE
 from cdcompare.smoothing.rows import Rows

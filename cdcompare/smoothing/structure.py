@@ -15,7 +15,7 @@ from cdcompare.data.covariates import Covariate
 from cdcompare.data.schema import covariate_position
 from cdcompare.numerics.arrays import Floats
 from cdcompare.numerics.blocks import blocks
-from cdcompare.numerics.laplace import Posterior
+from cdcompare.numerics.posterior import Posterior
 from cdcompare.smoothing import ridge_index, tree_index
 from cdcompare.smoothing.effects import Effects
 from cdcompare.smoothing.regression import Regression, Response, Scores

@@ -9,7 +9,7 @@ import numpy as np
 from cdcompare.distribution.curves import cumulative_trapezoid
 from cdcompare.numerics.arrays import Floats
 from cdcompare.numerics.interpolation import interpolate, split_position
-from cdcompare.numerics.laplace import Posterior
+from cdcompare.numerics.posterior import Posterior
 from cdcompare.smoothing.frame import Frame
 from cdcompare.smoothing.uncertainty import Source, loadings
 from cdcompare.spline_hazard.log_hazard import LogHazard

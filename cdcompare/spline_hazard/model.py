@@ -12,7 +12,8 @@ from cdcompare.censoring.design_effect import cluster_products
 from cdcompare.numerics.arrays import Floats
 from cdcompare.numerics.blocks import blocks
 from cdcompare.numerics.interpolation import interpolate
-from cdcompare.numerics.laplace import Likelihood, Posterior, maximise_evidence
+from cdcompare.numerics.laplace import Likelihood, maximise_evidence
+from cdcompare.numerics.posterior import Posterior
 from cdcompare.smoothing.basis import GRID
 from cdcompare.smoothing.frame import Frame
 from cdcompare.smoothing.reference import fit_reference, positions

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from scipy import optimize, stats
 
-from cdcompare.numerics.laplace import Hyperparameter, Prior, covariance, maximise_evidence
+from cdcompare.numerics.laplace import Hyperparameter, Prior, maximise_evidence
+from cdcompare.numerics.posterior import covariance
 
 RNG = np.random.default_rng(0)
 DESIGN = RNG.normal(size=(60, 8))
