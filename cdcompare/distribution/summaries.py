@@ -64,7 +64,7 @@ class Question:
     ) -> Bools:
         """Which of the estimated `values` rest on times outside each row's (first, last)."""
         times = {"quantile": values, "mean": np.full(at.shape, np.inf)}.get(self.summary, at)
-        remains = (times > last).any(axis=1, keepdims=True)
+        remains = np.asarray((times > last).any(axis=1, keepdims=True))
         if (late := np.flatnonzero(remains)).size:
             ends = self.fit._clip(np.broadcast_to(last, remains.shape)[late])
             remains[late] = ~(self.fit._sf(ends, x[late]) <= NEGLIGIBLE_MASS)
