@@ -83,10 +83,8 @@ class ExposureTable:
                 bracketed.append(
                     np.stack([nearest, block.weights, t[0], t[2], tails[2] - tails[0]])[:, own]
                 )
-        exposure = ramp.reshape(-1, nodes)
-        exposure += np.cumsum(exits.reshape(-1, nodes)[:, ::-1], axis=1)[:, ::-1]
+        exposure = _exposure(ramp, exits, nodes)
         exposure[:, 1:][exposure[:, 1:] < 1e-9] = 0
-        exposure[:, 0] = np.maximum(exposure[:, 0], 0)
         brackets = _brackets(*np.hstack(bracketed), nodes=nodes) if bracketed else None
         return cls(
             groups.design,
@@ -162,10 +160,20 @@ def _brackets(
     _, firsts, merged = np.unique(keys, return_index=True, return_inverse=True)
     totals = np.bincount(merged, weights)
     start, end, tail = (np.bincount(merged, weights * a) / totals for a in (start, end, tail))
-    reach = np.clip(np.stack([start, end])[..., None] * (nodes - 1) - np.arange(nodes), -1, 1)
-    exposure = np.diff(reach - reach * np.abs(reach) / 2, axis=0)[0]
+    (ramp, exits), first = np.zeros((2, totals.size * nodes)), np.arange(totals.size) * nodes
+    for position, sign in ((start, -1.0), (end, 1.0)):
+        cell, share = split_position(position, nodes)
+        _add_exposure(ramp, exits, first + cell, share, np.full(cell.size, sign))
+    exposure = _exposure(ramp, exits, nodes)
     exposure[:, 0] += tail
     return Brackets(group[firsts].astype(np.intp), 1.0 * totals, exposure / (nodes - 1))
+
+
+def _exposure(ramp: Floats, exits: Floats, nodes: int) -> Floats:
+    """The table that `_add_exposure` has made in two parts. It takes the place of `ramp`."""
+    exposure = ramp.reshape(-1, nodes)
+    exposure += np.cumsum(exits.reshape(-1, nodes)[:, ::-1], axis=1)[:, ::-1]
+    return np.maximum(exposure, 0, out=exposure)
 
 
 def _add_exposure(ramp: Floats, exits: Floats, cell: Ints, share: Floats, weight: Floats) -> None:

@@ -73,11 +73,13 @@ class PoissonLikelihood:
 
     def _gradients(self, cells: Floats, groups: Ints | slice) -> Floats:
         """For each row of `cells`, their sum times the gradient of the log-hazard."""
-        parts = [
-            (columns[:, groups].T[:, :, None] * (cells @ profiles)[:, None]).reshape(len(cells), -1)
-            for columns, profiles in zip(self._columns, self._parts, strict=True)
-        ]
-        return np.hstack(parts)
+        gradients = np.empty((self._own_coefficients[-1].stop, len(cells)))
+        for columns, own, rows in zip(
+            self._columns, self._parts, self._own_coefficients, strict=True
+        ):
+            target = gradients[rows].reshape(len(columns), own.shape[1], -1)
+            np.multiply(columns[:, None, groups], own.T @ cells.T, out=target)
+        return gradients.T
 
     def _expected(self, hazard: Floats) -> tuple[Floats, Floats | None]:
         """The events that each cell expects, less its share of the bracketed ones.
