@@ -68,17 +68,13 @@ class FollowUp:
     def of(cls, outcome: Outcome, covariates: Sequence[Covariate], design: Floats) -> FollowUp:
         if not covariates or (outcome.event.all() and outcome.entry is None):
             return cls()
-        rows: Ints | slice = slice(None)
-        if len(outcome) > _TESTED_ROWS:
-            rows = np.argsort(outcome.y)[:: len(outcome) // _TESTED_ROWS]
+        rows = np.argsort(outcome.y)[:: max(len(outcome) // _TESTED_ROWS, 1)]
         pooled, tested = _Pooled(outcome.take(rows), len(covariates)), design[rows]
         windows = []
         for grouping in _groupings(covariates, tested, pooled.censoring_residuals):
             ordered = len(grouping.columns) == 1 and not covariates[grouping.columns[0]].levels
             if window := pooled.window(grouping, tested, ordered):
-                windows.append(
-                    window if isinstance(rows, slice) else _widened(window, outcome, design)
-                )
+                windows.append(_widened(window, outcome, design))
         return cls(tuple(windows))
 
     def at(self, design: Floats) -> tuple[Floats, Floats]:

@@ -90,8 +90,10 @@ class Effects:
         if latest is not None and np.array_equal(latest[0], design, equal_nan=True):
             return np.asarray(latest[1])
         regressors = np.ones((1 + self.owner.size, len(design)))
-        for j, term in enumerate(self.terms):
-            regressors[1:][self.owner == j] = term.basis(design).T
+        for term, first in zip(
+            self.terms, np.searchsorted(self.owner, range(len(self.terms))), strict=True
+        ):
+            regressors[1 + first : 1 + first + term.roughness.size] = term.basis(design).T
         if len(design) <= _FEW_ROWS:
             # Every frame of a fit asks about the same block of rows in turn.
             regressors.flags.writeable = False
