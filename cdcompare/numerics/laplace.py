@@ -13,7 +13,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.linalg import lapack
 
 from cdcompare.numerics.arrays import Floats
 from cdcompare.numerics.posterior import Posterior, invert
@@ -21,7 +20,6 @@ from cdcompare.numerics.posterior import Posterior, invert
 _SCORING_STEPS = 2
 _NEGLIGIBLE_EDF = 1e-3
 _MOST_NEWTON_STEPS = 40
-_BARELY = 0.02
 
 # Coefficients -> the log-likelihood, and a function for its gradient and information.
 Likelihood = Callable[[Floats], tuple[float, Callable[[], tuple[Floats, Floats]]]]
@@ -172,12 +170,9 @@ class _HyperparameterSearch:
         scale, diagonal = self._prior_scale(), np.abs(information.diagonal())
         live = diagonal * scale**2 > _NEGLIGIBLE_EDF
         both, outer = np.ix_(live, live), np.outer(scale[live], scale[live])
-        definite, scaled = np.diag(diagonal), information[both] * outer
-        # A direction that is barely negative does no harm, since the prior adds 1 to each.
-        if lapack.dpotrf(scaled + _BARELY * np.eye(len(scaled)))[1]:
-            sizes, axes = np.linalg.eigh(scaled)
-            scaled = axes * np.maximum(sizes, 0) @ axes.T
-        definite[both] = scaled / outer
+        sizes, axes = np.linalg.eigh(information[both] * outer)
+        definite = np.diag(diagonal)
+        definite[both] = axes * np.maximum(sizes, 0) @ axes.T / outer
         return definite
 
     @property
