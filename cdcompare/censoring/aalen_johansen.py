@@ -20,8 +20,7 @@ def aalen_johansen(
     hazard = np.minimum(exits / at_risk, 1)
     incidence = np.cumsum(before * hazard)
 
-    left = at_risk - curve.exits
-    greenwood = np.where(left > 1e-9, curve.exits / np.maximum(at_risk * left, 1e-300), 0)
+    greenwood = curve.greenwood_terms
     mixed = before * hazard / at_risk
     # Each time's terms hold F(t) − F(time), so the variance is a quadratic in F(t).
     variance = (

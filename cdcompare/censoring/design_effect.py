@@ -13,7 +13,7 @@ def effective_weights(outcome: Outcome) -> Floats:
     They sum to Kish's (1965) effective size, over the design effect of the clusters on the log-rank
     residuals.
     """
-    weights = np.ones(len(outcome)) if outcome.weights is None else outcome.weights
+    weights = outcome.row_weights
     weights = weights / np.mean(weights**2)
     if outcome.cluster is None:
         return weights

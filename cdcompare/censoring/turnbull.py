@@ -13,7 +13,7 @@ _MOST_TIMES = 2000
 
 def turnbull(outcome: Outcome) -> StepCurve:
     """The self-consistent curve, by EM on its hazards. It falls at the right ends of intervals."""
-    weights = np.ones(len(outcome)) if outcome.weights is None else outcome.weights
+    weights = outcome.row_weights
     times = np.unique(outcome.right[outcome.event])
     times = times[:: -max(times.size // _MOST_TIMES, 1)][::-1]
     last = np.searchsorted(times, outcome.right)

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cdcompare.data.recording import ROUND_OFF, Grid, Recording
-from cdcompare.data.sample import GOLDEN, Sample
+from cdcompare.data.sample import Sample, even_shares
 from cdcompare.numerics.arrays import Floats
 
 # If one cell holds this share of the events, a smooth curve bends within a cell.
@@ -105,7 +105,7 @@ def spread_in_cells(sample: Sample, evenly: bool) -> Sample:
     """The sample with each cell's rows at its middle or spread `evenly` over it, and along x."""
     outcome, share = sample.outcome, np.full(sample.n, 0.5)
     if evenly:
-        share[sample.value_order()] = (np.arange(sample.n) * GOLDEN + 0.5) % 1
+        share[sample.value_order()] = even_shares(sample.n)
     y = outcome.left + share * np.where(sample.event, outcome.right - outcome.left, 0)
     spread = sample.with_outcome(outcome.with_times(y, sample.event))
     spread.rounding, spread.recording = None, Recording()

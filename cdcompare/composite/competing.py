@@ -29,17 +29,16 @@ def cause_specific_samples(sample: Sample) -> Iterator[Sample]:
     assert outcome.cause is not None
     before = np.nextafter(sample.y, -np.inf)
     if recording.grid is not None:
-        before = recording.grid.value(recording.grid.number(sample.y) - 1)
+        before = recording.grid.previous(sample.y)
     for cause, code in enumerate(sample.causes):
         own, earlier = outcome.cause == cause, sample.event & (outcome.cause < cause)
         if not own.any():
             raise ValueError(f"No events of the cause {code!r} among these {sample.n} rows.")
         left = np.where(own, outcome.left, np.where(earlier & recording.tied, before, sample.y))
-        floor = sample.lower if sample.entry is None else np.maximum(sample.entry, sample.lower)
         right = np.where(own, outcome.right, np.inf)
         part = sample.with_outcome(replace(outcome, left=left, right=right, cause=None))
         part.recording = recording.for_rows(part.outcome)
-        if (gone := left < floor).any():
+        if (gone := left < outcome.onset).any():
             part = part.take(~gone).with_covariates(sample.covariates, sample.design[~gone])
         yield part
 
@@ -184,16 +183,7 @@ class CompetingFit(FittedDistribution):
         fall: Floats = before.prod(axis=0) * (together + single * (in_order - together))
         return fall
 
-    def _bands(
-        self,
-        quantities: Sequence[Quantity],
-        y: Floats,
-        x: Floats,
-        level: float,
-        replicates: int,
-        seed: int,
-    ) -> dict[Quantity, Floats]:
-        return self._drawn_bands(quantities, y, x, level, replicates, seed)
+    _bands = FittedDistribution._drawn_bands
 
     def _ensemble(self, count: int, rng: np.random.Generator) -> Ensemble:
         # The likelihood is a product over the causes, so their fits are independent.

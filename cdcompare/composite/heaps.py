@@ -148,11 +148,9 @@ def _without_heaps(sample: Sample, heaped: Bools, in_turn: bool) -> Sample:
     """The sample with its heaped rows left out or, `in_turn`, censored just before their heap."""
     grid, outcome, kept = sample.recording.grid, sample.outcome, ~heaped
     if in_turn:
-        before = sample.y if grid is None else grid.value(grid.number(sample.y) - 1)
+        before = sample.y if grid is None else grid.previous(sample.y)
         outcome = outcome.with_times(np.where(heaped, before, sample.y), sample.event & kept)
-        kept |= before > (
-            sample.lower if sample.entry is None else np.maximum(sample.entry, sample.lower)
-        )
+        kept |= before > outcome.onset
     rest = sample.with_outcome(outcome)
     rest.recording = Recording()
     # The covariates keep their ranges, so that both parts answer at the same x.

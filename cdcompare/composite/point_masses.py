@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +13,6 @@ from cdcompare.distribution import FittedDistribution, Quantity
 from cdcompare.distribution.base import Fitter
 from cdcompare.distribution.ensemble import Ensemble
 from cdcompare.distribution.regions import Cells
-from cdcompare.distribution.summaries import area_under_survival
 from cdcompare.numerics.arrays import Floats, Ints
 
 
@@ -55,9 +53,6 @@ class PointMassFit(Wrapper):
     def _sf(self, y: Floats, x: Floats) -> Floats:
         times, plus = self._factors(y, self.heaps.chances(x))
         return times * self._smooth_sf(y, x) + plus
-
-    def _cdf(self, y: Floats, x: Floats) -> Floats:
-        return 1 - self._sf(y, x)
 
     def _pdf(self, y: Floats, x: Floats) -> Floats:
         inside = self.smooth._clip(y)
@@ -104,24 +99,12 @@ class PointMassFit(Wrapper):
         jumps = self._clip(np.append(values - 2 * self._round_off, values))
         return np.sort(np.hstack([self.smooth._knots(x), np.tile(jumps, (len(x), 1))]))
 
-    def _mean(self, x: Floats) -> Floats:
-        return area_under_survival(self, x)
-
     def _cells(self, x: Floats) -> Cells:
         knots, left, right, masses = self.smooth._cells(x)
         times = self._factors((knots[:, 1:] + knots[:, :-1]) / 2, self.heaps.chances(x))[0]
         return Cells(knots, times * left, times * right, times * masses)
 
-    def _bands(
-        self,
-        quantities: Sequence[Quantity],
-        y: Floats,
-        x: Floats,
-        level: float,
-        replicates: int,
-        seed: int,
-    ) -> dict[Quantity, Floats]:
-        return self._drawn_bands(quantities, y, x, level, replicates, seed)
+    _bands = FittedDistribution._drawn_bands
 
     def _ensemble(self, count: int, rng: np.random.Generator) -> Ensemble:
         noise = rng.standard_normal((count, self.heaps.size))

@@ -14,7 +14,6 @@ from cdcompare.distribution import FittedDistribution, Quantity
 from cdcompare.distribution.base import Fitter
 from cdcompare.distribution.ensemble import Ensemble
 from cdcompare.distribution.regions import Cells
-from cdcompare.distribution.summaries import area_under_survival
 from cdcompare.numerics.arrays import Floats
 
 _STEPPED = ("cdf", "sf")
@@ -67,9 +66,6 @@ class RoundedFit(Wrapper):
     def _hazard(self, y: Floats, x: Floats) -> Floats:
         return self.smooth._hazard(self._latent("hazard", y), x) * self._jacobian(y)
 
-    def _cdf(self, y: Floats, x: Floats) -> Floats:
-        return 1 - self._sf(y, x)
-
     def _sf(self, y: Floats, x: Floats) -> Floats:
         return self.smooth._sf(self._latent("sf", y), x)
 
@@ -104,9 +100,6 @@ class RoundedFit(Wrapper):
         return np.sort(
             np.hstack([np.maximum(jumps - 2 * coarsening.round_off, self.start), values])
         )
-
-    def _mean(self, x: Floats) -> Floats:
-        return area_under_survival(self, x)
 
     def _cells(self, x: Floats) -> Cells:
         latent, left, right, masses = self.smooth._cells(x)

@@ -7,6 +7,7 @@ from typing import Any
 from cdcompare.data.sample import Sample
 from cdcompare.distribution import FittedDistribution, Quantity
 from cdcompare.distribution.base import Fitter
+from cdcompare.distribution.summaries import area_under_survival
 from cdcompare.numerics.arrays import Floats
 
 _MOST_LISTED = 5
@@ -43,6 +44,12 @@ class Wrapper(FittedDistribution):
 
     def band_kind(self, quantity: Quantity) -> str:
         return self.smooth.band_kind(quantity)
+
+    def _cdf(self, y: Floats, x: Floats) -> Floats:
+        return 1 - self._sf(y, x)
+
+    def _mean(self, x: Floats) -> Floats:
+        return area_under_survival(self, x)
 
     def _answers(self, x: Floats) -> Any:
         return self.smooth._answers(x)

@@ -83,6 +83,16 @@ class Outcome:
         return np.where(self.entry <= self.lower, -np.inf, start)
 
     @property
+    def onset(self) -> Floats | float:
+        """When each row comes under observation: at its entry, or else at the lower bound."""
+        return self.lower if self.entry is None else np.maximum(self.entry, self.lower)
+
+    @property
+    def row_weights(self) -> Floats:
+        """The weights, or ones if there are none."""
+        return np.ones(len(self)) if self.weights is None else self.weights
+
+    @property
     def independent(self) -> bool:
         """Whether the rows are a simple random sample, with neither weights nor clusters."""
         return self.weights is None and self.cluster is None

@@ -66,6 +66,10 @@ class Grid:
         number = self.number(y)
         return self.value(number + (y > self.value(number + 0.5)))
 
+    def previous(self, y: Floats) -> Floats:
+        """The value one step before the last at or before y."""
+        return self.value(self.number(y) - 1)
+
     def cell_end(self, y: Floats) -> Floats:
         """Where the cell of the last value at or before y ends."""
         return self.value(self.number(y) + 0.5)

@@ -64,7 +64,7 @@ def in_cells(outcome: Outcome, rounding: str, step: float) -> Outcome:
         left[last & ~event] = right[last & event] = y.max()
     kept = outcome.bracketed
     left, right = np.where(kept, outcome.left, left), np.where(kept, outcome.right, right)
-    floor = outcome.lower if outcome.entry is None else np.maximum(outcome.entry, outcome.lower)
+    floor = outcome.onset
     return replace(outcome, left=np.maximum(left, floor), right=np.maximum(right, floor))
 
 

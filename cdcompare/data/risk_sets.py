@@ -26,6 +26,12 @@ class StepCurve:
         """The curve at `times`."""
         return np.cumprod(1 - np.minimum(self.exits / np.maximum(self.at_risk, 1e-300), 1))
 
+    @property
+    def greenwood_terms(self) -> Floats:
+        """What each time adds to the variance of the log of the curve."""
+        left = self.at_risk - self.exits
+        return np.where(left > 1e-9, self.exits / np.maximum(self.at_risk * left, 1e-300), 0)
+
     def __call__(self, y: ArrayLike) -> Any:
         return self._pick(np.append(1.0, self.values), y, "right")
 
@@ -35,9 +41,9 @@ class StepCurve:
 
     def standard_error(self, y: ArrayLike) -> Any:
         """Greenwood's standard error at y."""
-        left = self.at_risk - self.exits
-        terms = np.where(left > 1e-9, self.exits / np.maximum(self.at_risk * left, 1e-300), 0)
-        return self._pick(np.append(0.0, self.values * np.sqrt(np.cumsum(terms))), y, "right")
+        return self._pick(
+            np.append(0.0, self.values * np.sqrt(np.cumsum(self.greenwood_terms))), y, "right"
+        )
 
     def _pick(self, steps: Floats, y: ArrayLike, side: Any) -> Any:
         y = np.asarray(y, dtype=float)

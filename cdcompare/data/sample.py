@@ -31,6 +31,16 @@ GOLDEN = (np.sqrt(5) - 1) / 2
 _TIMES = ("y", "left", "right", "entry", "follow_up_end")
 
 
+def even_shares(count: int) -> Floats:
+    """Numbers in (0, 1), of which any run fills that evenly."""
+    return np.asarray((np.arange(count) * GOLDEN + 0.5) % 1)
+
+
+def spread_rows(sample: Sample, most: int) -> NDArray[np.intp]:
+    """At most so many rows, evenly spaced in the order of their values."""
+    return sample.value_order()[:: -(-sample.n // most)]
+
+
 class Sample:
     """A response, as it was observed, with any number of covariates.
 

@@ -23,7 +23,13 @@ from cdcompare.distribution.broadcasting import Formula, evaluate
 from cdcompare.distribution.ensemble import Ensemble, Fits
 from cdcompare.distribution.formulas import QUANTITIES, Formulas, Quantity
 from cdcompare.distribution.questions import Questions, check_quantile_levels
-from cdcompare.distribution.summaries import SUMMARIES, Question, Summary, area_under_survival
+from cdcompare.distribution.summaries import (
+    SUMMARIES,
+    Question,
+    Summary,
+    area_under_survival,
+    possible_range,
+)
 from cdcompare.numerics.arrays import Floats
 from cdcompare.numerics.blocks import blocks
 from cdcompare.plumbing.limits import MAX_BOOTSTRAP_REPLICATES, refuse_above
@@ -326,8 +332,7 @@ class FittedDistribution(Questions, Formulas):
         check_quantile_levels(y if quantity == "quantile" else 0)
         ensemble = self._band_ensemble(replicates, seed)
         question = Question(self, quantity, self.schema.cause_number(cause))
-        least = -np.inf if quantity in ("quantile", "mean", "rmst") else 0
-        most = 1 if quantity in ("cdf", "sf", "incidence") else np.inf
+        least, most = possible_range(quantity)
 
         def formula(at: Floats, x: Floats, given: Floats | None = None) -> Floats:
             band = simultaneous_band if simultaneous else percentile_band

@@ -118,6 +118,12 @@ class Question:
         return _areas(knots, survival, knots[:, -1:] if summary == "mean" else at)
 
 
+def possible_range(summary: Summary) -> tuple[float, float]:
+    """The least and the most that a summary can be."""
+    least = -np.inf if summary in ("quantile", "mean", "rmst") else 0
+    return least, 1 if summary in ("cdf", "sf", "incidence") else np.inf
+
+
 def area_under_survival(fit: Formulas, x: Floats) -> Floats:
     """The mean of a law that has jumps, as a column."""
     means: Floats = Question(fit, "mean").draws(Fits([fit]), np.zeros((len(x), 1)), x, None)[0]

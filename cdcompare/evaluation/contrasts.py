@@ -18,7 +18,7 @@ from cdcompare.distribution.base import check_level
 from cdcompare.distribution.bootstrap import percentile_band, refuse_oversized_bootstrap
 from cdcompare.distribution.ensemble import Fits
 from cdcompare.distribution.questions import check_quantile_levels
-from cdcompare.distribution.summaries import SUMMARIES, Question, Summary
+from cdcompare.distribution.summaries import SUMMARIES, Question, Summary, possible_range
 from cdcompare.evaluation import grids
 from cdcompare.evaluation.fitting import can_draw, fit_models, is_fit_to, require_sample
 from cdcompare.evaluation.metadata import describe_sample, stamp, storable_labels
@@ -217,9 +217,7 @@ class _Population:
                 part = StandardisedDraws(Fits([fit]), law.rows[kept], shares[None])
                 shift = value - question.draws(part, points, _NO_COVARIATE, None)[0, 0]
                 draws[-1] += np.where(np.isfinite(shift), shift, 0)
-        least = -np.inf if quantity in ("quantile", "mean", "rmst") else 0
-        most = 1 if quantity in ("sf", "cdf", "incidence") else np.inf
-        return values, np.stack(draws, axis=1).clip(least, most)
+        return values, np.stack(draws, axis=1).clip(*possible_range(quantity))
 
     def _law(self, fit: FittedDistribution, code: float) -> Standardised:
         rows, covariates = self.rows.copy(), fit.schema.covariates

@@ -129,10 +129,9 @@ def _refitted_without(
 
 
 def _design(data: Sample, split: Folds) -> RowDesign:
-    weights, cluster = data.outcome.weights, data.outcome.cluster
-    groupings = [cluster, split.fold if split.chosen else None]
+    groupings = [data.outcome.cluster, split.fold if split.chosen else None]
     return RowDesign(
-        np.ones(data.n) if weights is None else weights,
+        data.outcome.row_weights,
         tuple(grouping for grouping in groupings if grouping is not None),
     )
 

@@ -24,6 +24,7 @@ from cdcompare.evaluation.models import Models
 from cdcompare.evaluation.record import Record
 from cdcompare.evaluation.scoring.cross_validation import KIND, cross_validate, score_fold
 from cdcompare.evaluation.scoring.rule import ScoringRule
+from cdcompare.evaluation.scoring.sheet import DIAGNOSTICS
 from cdcompare.numerics.arrays import Floats
 from cdcompare.numerics.blocks import blocks
 
@@ -31,7 +32,6 @@ from cdcompare.numerics.blocks import blocks
 _WORST_K = 0.7
 _FEWEST_DRAWS, _MOST_DRAWS = 50, 4000
 _VALUES_AT_ONCE = 1 << 19
-_DIAGNOSTICS = {"divergences": np.add, "r_hat": np.fmax}
 
 
 def loo(data: Sample, models: Models, folds: int = 10, seed: int = 0) -> xr.Dataset:
@@ -119,13 +119,13 @@ def _one_model(
     doubtful = np.flatnonzero((k > _WORST_K) & ~np.isnan(scores) & (fit.estimator is not None))
     if doubtful.size > folds:
         return _cross_validated(data, label, fit, folds, seed)
-    found: dict[str, Any] = {name: facts.get(name, np.nan) for name in _DIAGNOSTICS}
+    found: dict[str, Any] = {name: facts.get(name, np.nan) for name in DIAGNOSTICS}
     for row in doubtful:
         assert fit.estimator is not None
         rest = data.take(np.arange(data.n) != row)
         refit = score_fold(data, {label: fit.estimator.fit(rest)}, rest, np.array([row]), seed)
         scores[row], k[row] = refit["log_score"].item(), np.nan
-        found |= {n: f(found[n], refit[n].item()) for n, f in _DIAGNOSTICS.items() if n in refit}
+        found |= {n: f(found[n], refit[n].item()) for n, f in DIAGNOSTICS.items() if n in refit}
     in_sample = logsumexp(by_draw, axis=0) - np.log(count)
     return _result(scores, np.nansum(in_sample - scores), float(np.nanmax(k)), doubtful.size, found)
 
@@ -134,7 +134,7 @@ def _cross_validated(
     data: Sample, label: str, fit: FittedDistribution, folds: int, seed: int
 ) -> xr.Dataset:
     scores = cross_validate(data, {label: fit}, folds, seed).squeeze("model", drop=True)
-    found = {name: float(scores.get(name, np.nan)) for name in _DIAGNOSTICS}
+    found = {name: float(scores.get(name, np.nan)) for name in DIAGNOSTICS}
     parameters = float(scores["effective_parameters"])
     return _result(scores["log_score"].to_numpy(), parameters, np.nan, folds, found)
 

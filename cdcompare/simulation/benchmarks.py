@@ -210,7 +210,7 @@ def _gap_errors(
     It is over the rows, each with its mean over the repeats. A few folds would say little of it.
     """
     outcome = data.outcome.take(data.canonical_order())
-    weights = np.ones(data.n) if outcome.weights is None else outcome.weights
+    weights = outcome.row_weights
     design = RowDesign(weights, () if outcome.cluster is None else (outcome.cluster,))
     means = [results[Series(label, data.n, model)].mean_and_variance()[0] for model in models]
     errors = np.full((len(_SCORES), len(models), len(models)), np.nan)

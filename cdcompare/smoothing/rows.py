@@ -10,7 +10,7 @@ import numpy as np
 from cdcompare.censoring.design_effect import effective_weights
 from cdcompare.data.covariates import Covariate
 from cdcompare.data.outcome import Outcome
-from cdcompare.data.sample import GOLDEN, Sample
+from cdcompare.data.sample import Sample, even_shares
 from cdcompare.numerics.arrays import Bools, Floats, Ints
 
 
@@ -88,8 +88,7 @@ class Rows:
     @property
     def shares(self) -> Floats:
         """For each bracketed row, a number in (0, 1). Any run of them fills that evenly."""
-        shares: Floats = (np.arange(self.bracketed.size) * GOLDEN + 0.5) % 1
-        return shares
+        return even_shares(self.bracketed.size)
 
     @property
     def event(self) -> Bools:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from cdcompare.data.sample import Sample
+from cdcompare.data.sample import Sample, spread_rows
 from cdcompare.distribution import Curves, TabulatedDistribution
 from cdcompare.evaluation.adapters.points import checked, reading_times
 from cdcompare.evaluation.jumps import JumpingFit
@@ -29,7 +29,7 @@ class GridDensityFit(TabulatedDistribution):
         self._predict, self._times, self._takes_gaps = predict, reading_times(data), takes_gaps
         # A density may be infinite at the bound itself.
         self._times = np.maximum(self._times, data.lower + 1e-9 * data.schema.span)
-        grid, density = self._read(data.design[data.value_order()[:: -(-data.n // _ROWS_CHECKED)]])
+        grid, density = self._read(data.design[spread_rows(data, _ROWS_CHECKED)])
         self._open = bool(np.isfinite(data.horizon))
         require_unit_mass(np.asarray(np.trapezoid(density, grid)), self._open)
         super().__init__(data, estimator, horizon=float(grid[-1]) if self._open else np.inf)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import expit, logit
 
-from cdcompare.data.sample import Sample
+from cdcompare.data.sample import Sample, spread_rows
 from cdcompare.evaluation.adapters.monotone import MonotoneCubic, rising
 from cdcompare.evaluation.adapters.points import Points, cosine_levels, jump_times
 from cdcompare.evaluation.jumps import JumpingFit
@@ -61,7 +61,7 @@ class SmoothedFit(JumpingFit):
 
     def _pieces_for(self, data: Sample) -> int:
         """∛(2N) + 1, where an empirical cdf of N rows would be as rough as the predictions."""
-        x = data.design[data.value_order()[:: -(-data.n // _TRIAL_ROWS)]]
+        x = data.design[spread_rows(data, _TRIAL_ROWS)]
         _, times, log_odds = self._cut(x, np.arange(1, _TRIAL_PIECES) / _TRIAL_PIECES)
         roughness, sizes = [], []
         for t, z, kept in zip(times, log_odds, rising(times, log_odds), strict=True):

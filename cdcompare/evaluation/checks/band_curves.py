@@ -71,7 +71,7 @@ class Band:
         order = np.lexsort((self.outcome.y, *self.sample.design[self._rows, :1].T))
         rows, y = self._rows[evenly_spaced(order, most_rows)], self.y
         outcome = self.sample.outcome.take(rows)
-        weights = np.ones((rows.size, 1)) if outcome.weights is None else outcome.weights[:, None]
+        weights = outcome.row_weights[:, None]
         # Every row stays in the mean, which would otherwise jump where some rows' follow-up ends.
         fit = fit.extrapolated()
         parts = row_blocks(rows.size, self.sample)

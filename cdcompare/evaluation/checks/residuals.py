@@ -131,7 +131,7 @@ def _bounds(data: Sample) -> tuple[Floats, Floats, Bools]:
     outcome, recording, (first, last) = data.outcome, data.recording, data.bulk
     left = outcome.left
     if recording.grid is not None:
-        left = recording.grid.value(recording.grid.number(left) - 1)
+        left = recording.grid.previous(left)
         left = left + ROUND_OFF * recording.step / 2
     elif recording.tied:
         left = left - 4e-9 * data.schema.span

@@ -89,9 +89,8 @@ def _lifelines_survival(sample: Sample, at: Floats) -> Floats:
 
 def _incidences(sample: Sample) -> tuple[Floats, Floats]:
     part = sample.outcome.take(unbroken_rows(sample.y, sample.risk_start))
-    weights = np.ones(len(part)) if part.weights is None else part.weights
     causes = range(len(sample.causes))
-    ours = [aalen_johansen(part, weights, cause, part.y)[0] for cause in causes]
+    ours = [aalen_johansen(part, part.row_weights, cause, part.y)[0] for cause in causes]
     return np.array(ours), np.array([lifelines_incidence(part, cause, part.y) for cause in causes])
 
 

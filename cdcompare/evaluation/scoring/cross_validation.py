@@ -111,7 +111,7 @@ def _validated(
         sheet.enter(rule, forecasts, rows)
         # Under the fold's own rule, or the gap would also count the rules' different horizons.
         in_sample = log_scores(rule, seen, sheet.outcomes.take(rows), data.design[rows])
-        optimism += sheet.weights[rows] @ (in_sample - sheet.values["log_score"][rows])
+        optimism += data.outcome.row_weights[rows] @ (in_sample - sheet.values["log_score"][rows])
     scores = sheet.dataset(split.fold if split.chosen else None)
     return scores.assign(effective_parameters=("model", optimism), fold=("obs", split.fold))
 

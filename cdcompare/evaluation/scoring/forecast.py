@@ -6,12 +6,12 @@ import numpy as np
 
 from cdcompare.censoring.kaplan_meier import kaplan_meier
 from cdcompare.data.recording import ROUND_OFF
-from cdcompare.data.sample import Sample
+from cdcompare.data.sample import Sample, spread_rows
 from cdcompare.distribution import FittedDistribution
 from cdcompare.evaluation.record import Record, alike, entry_times, grid_of
 from cdcompare.evaluation.scoring.completion import Completed, FallbackLaw
 from cdcompare.evaluation.user_fits import with_unit_mass
-from cdcompare.numerics.arrays import Floats, Ints
+from cdcompare.numerics.arrays import Floats
 
 # Where a value's cell ends, in steps past it, under rounding to the nearest, up and down.
 _CELL_ENDS = (0.5, 1.5 * ROUND_OFF, 1 - 1.5 * ROUND_OFF)
@@ -101,7 +101,7 @@ class Forecast(Completed):
         return np.append(np.cumsum(self._added[::-1])[::-1], 0)[self.record.heaps_up_to(y)]
 
     def _choose_rounding(self, data: Sample) -> None:
-        rows = _spread_rows(data, _ROWS_FOR_ROUNDING)
+        rows = spread_rows(data, _ROWS_FOR_ROUNDING)
         outcome = self.record.outcome(data).take(rows)
         ends = np.column_stack([entry_times(outcome), outcome.left, outcome.right])
         likelihoods = []
@@ -114,7 +114,7 @@ class Forecast(Completed):
         self._cell_end = _CELL_ENDS[int(np.argmax(likelihoods))]
 
     def _add_heaps(self, data: Sample) -> None:
-        x = data.design[_spread_rows(data, _ROWS_FOR_HEAPS)]
+        x = data.design[spread_rows(data, _ROWS_FOR_HEAPS)]
         ends = self.record.cells(self.record.heaps)
         before, after = (self._sf(np.tile(end, (len(x), 1)), x) for end in ends)
         predicted, curve = np.nan_to_num(before - after).mean(axis=0), kaplan_meier(data)
@@ -147,7 +147,3 @@ class Forecast(Completed):
                 f"Its pdf is about {ratio:.3g} times the slope of its cdf, so it does not "
                 "integrate to 1. If it models a transform of y, multiply the pdf by the Jacobian."
             )
-
-
-def _spread_rows(data: Sample, most: int) -> Ints:
-    return data.value_order()[:: -(-data.n // most)]

@@ -31,7 +31,7 @@ _POINTWISE = {
     "defended": "the model all but ruled out this outcome, or gave no answer",
 }
 _WEIGHTED = ("log_score", "brier", "contrast")
-_DIAGNOSTICS = {"divergences": np.add, "r_hat": np.fmax}
+DIAGNOSTICS = {"divergences": np.add, "r_hat": np.fmax}
 _ROWS_AT_ONCE = 2048
 
 
@@ -104,7 +104,7 @@ class ScoreSheet:
     def note_diagnostics(self, forecasts: Sequence[Forecast]) -> None:
         """Keep the worst that any sampler has said of its own chains."""
         facts = [forecast.fit.facts() for forecast in forecasts]
-        for name, combine in _DIAGNOSTICS.items():
+        for name, combine in DIAGNOSTICS.items():
             if any(name in own for own in facts):
                 new = np.array([own.get(name, np.nan) for own in facts], dtype=float)
                 old = self._diagnostics.get(name)
@@ -116,7 +116,7 @@ class ScoreSheet:
         width = values["pit_upper"] - values["pit_lower"]
         values["pit"] = values["pit_lower"] + self._pit_draws * width
         for name in () if weights is None else _WEIGHTED:
-            values[name] = values[name] * self.weights[:, None]
+            values[name] = values[name] * self.data.outcome.row_weights[:, None]
         rows = {"left_out": self.left_out, "past_horizon": self.past_horizon, "group": groups}
         scores = xr.Dataset(
             {
@@ -130,12 +130,6 @@ class ScoreSheet:
             {"obs": np.arange(self.data.n), "model": self.labels},
         )
         return scores if self.times is None else self.times.add_scores(scores, self.risk)
-
-    @property
-    def weights(self) -> Floats:
-        """The rows' sampling weights, with a mean of 1."""
-        weights = self.data.outcome.weights
-        return np.ones(self.data.n) if weights is None else weights
 
     def _blocks(self, rows: Ints) -> Iterator[tuple[Ints, Outcome, Floats]]:
         for part in blocks(rows.size, _ROWS_AT_ONCE):

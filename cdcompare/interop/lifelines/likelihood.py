@@ -44,7 +44,7 @@ class LogTimeLikelihood:
         self._exact, self._bracketed = outcome.event & ~outcome.bracketed, outcome.bracketed
         self._late = np.zeros(len(outcome), bool) if outcome.entry is None else outcome.entry > 0
         self._left, self._slopes, self._right, self._entry = left, slopes[self._exact], right, entry
-        self._weights = np.ones(len(outcome)) if outcome.weights is None else outcome.weights
+        self._weights = outcome.row_weights
 
     def maximise(self, theta: Floats) -> tuple[Floats, Floats] | None:
         """The estimate and its covariance (a sandwich for weights or clusters), if it converges."""

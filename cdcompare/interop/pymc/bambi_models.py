@@ -75,8 +75,9 @@ def _fitted(
     inputs = replace(regression.inputs, parameters=parameters, covariates={}, by_row=by_row)
     predictor = _Predictor(model, idata, columns, by_row)
     logpdf, logcdf = regression.formulas(inputs)
-    draws = {name: values for name, values in pooled(idata).items() if name not in by_row}
-    draws[predictor.DRAW] = np.arange(len(next(iter(pooled(idata).values()))))
+    posterior = pooled(idata)
+    draws = {name: values for name, values in posterior.items() if name not in by_row}
+    draws[predictor.DRAW] = np.arange(len(next(iter(posterior.values()))))
     laws = FormulaLaws.of(
         regression.data, draws, predictor.before(logpdf), logcdf and predictor.before(logcdf)
     )

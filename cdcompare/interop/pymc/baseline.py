@@ -16,7 +16,7 @@ import numpy as np
 from scipy.special import expit, log_expit, log_ndtr
 
 from cdcompare.data.outcome import Outcome
-from cdcompare.data.sample import GOLDEN
+from cdcompare.data.sample import even_shares
 from cdcompare.numerics.arrays import Floats
 from cdcompare.numerics.interpolation import interpolate
 from cdcompare.numerics.laplace import Prior, maximise_evidence
@@ -171,7 +171,7 @@ class Baseline:
 def _spread_in_intervals(outcome: Outcome) -> Floats:
     """One time for each row, with the rows that are known only to an interval spread over it."""
     share = np.empty(len(outcome))
-    share[np.lexsort((outcome.right, outcome.left))] = (np.arange(share.size) * GOLDEN + 0.5) % 1
+    share[np.lexsort((outcome.right, outcome.left))] = even_shares(share.size)
     bounded = outcome.bracketed & np.isfinite(outcome.left)
     width = np.subtract(outcome.right, outcome.left, out=np.zeros(share.size), where=bounded)
     return outcome.y + (share - 0.5) * width
