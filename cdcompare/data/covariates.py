@@ -1,6 +1,7 @@
 """What a covariate is, and how its values become the numbers that estimators work on."""
 
 import hashlib
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -17,7 +18,7 @@ from cdcompare.data.status import fold_word
 from cdcompare.numerics.arrays import Floats
 from cdcompare.plumbing.limits import MAX_COVARIATES, MAX_LEVELS, refuse_above
 
-_REACH = 0.25
+_LEAST_MARGIN = 0.25
 _NUMBER = re.compile(r"\s*[-+]?[\d.,]+\s*")
 # More different numbers than this in a column of text are measurements, not categories.
 MOST_NUMBERED_LEVELS = 12
@@ -35,7 +36,8 @@ class Covariate:
     `low` and `high` bound the observed values (or codes), outliers aside. `typical` is their median
     or the commonest code, and `gaps` counts the rows without a value. If it is `of_interest`, a
     method that shrinks effects leaves its effect whole. `unit` is "days" if it came as durations.
-    `missing_codes` stood for a gap in the sample, and so do in a query.
+    `missing_codes` stood for a gap in the sample, and so do in a query. Fits answer up to `margin`
+    times the observed range outside it.
     """
 
     name: str
@@ -47,11 +49,12 @@ class Covariate:
     of_interest: bool = False
     unit: str | None = None
     missing_codes: tuple[str, ...] = ()
+    margin: float = _LEAST_MARGIN
 
     @property
     def reach(self) -> tuple[float, float]:
-        """The values at which fits answer: the observed range and a quarter of it on each side."""
-        margin = _REACH * (self.high - self.low)
+        """The values at which fits answer: the observed range, and the margin on each side."""
+        margin = self.margin * (self.high - self.low)
         return self.low - margin, self.high + margin
 
     def observed_at(self, values: Floats) -> "Covariate":
@@ -139,7 +142,18 @@ def describe(columns: Sequence[Column]) -> tuple[tuple[Covariate, ...], list[Flo
                 "Leave it out."
             )
     _refuse_duplicates(described)
-    return tuple(covariate for covariate, _ in described), [values for _, values in described]
+    margin = _margin(described)
+    covariates = (c if c.levels else replace(c, margin=margin) for c, _ in described)
+    return tuple(covariates), [values for _, values in described]
+
+
+def _margin(described: Sequence[tuple[Covariate, Floats]]) -> float:
+    """Among many covariates, an ordinary new row is well outside the range of some.
+
+    With exponential tails, the largest of n·p values is log p / log n ranges past the largest of n.
+    """
+    numeric = sum(covariate.levels is None for covariate, _ in described)
+    return max(_LEAST_MARGIN, math.log(numeric, described[0][1].size) if numeric > 1 else 0)
 
 
 def _describe(column: Column) -> tuple[Covariate, Floats]:

@@ -3,6 +3,7 @@
 The rows are grouped by each covariate, and more coarsely by pairs. A group's follow-up is cut short
 if, were it censored as the others are, many of its rows would have been seen past its last time. It
 starts late if, were it recruited as the others are, many would have entered before its first.
+Each grouping counts only the absent rows that the windows before it leave unexplained.
 """
 
 from __future__ import annotations
@@ -70,12 +71,15 @@ class FollowUp:
             return cls()
         rows = np.argsort(outcome.y)[:: max(len(outcome) // _TESTED_ROWS, 1)]
         pooled, tested = _Pooled(outcome.take(rows), len(covariates)), design[rows]
-        windows = []
-        for grouping in _groupings(covariates, tested, pooled.censoring_residuals):
-            ordered = len(grouping.columns) == 1 and not covariates[grouping.columns[0]].levels
-            if window := pooled.window(grouping, tested, ordered):
-                windows.append(_widened(window, outcome, design))
-        return cls(tuple(windows))
+        found = cls()
+        for grouping, ordered in _groupings(covariates, tested, pooled.censoring_residuals):
+            group = grouping(tested)
+            # A trend along a number comes first, since it pools the evidence of its groups.
+            for trend in (True, False) if ordered else (False,):
+                if window := pooled.window(grouping, group, trend):
+                    found = cls((*found.windows, _widened(window, outcome, design)))
+                    pooled.allow_for(*found.at(tested))
+        return found
 
     def at(self, design: Floats) -> tuple[Floats, Floats]:
         """Columns of the first and the last time observed at each row; infinite if as overall."""
@@ -91,19 +95,24 @@ class FollowUp:
 
 def _groupings(
     covariates: Sequence[Covariate], design: Floats, residuals: Floats
-) -> Iterator[Grouping]:
-    """By the covariates that go most with censoring or entry, and by pairs of the first few."""
-    order = np.arange(len(covariates))
-    if len(covariates) > _MOST_PAIRED:
-        order = np.argsort(-marginal_strength(covariates, design, residuals), kind="stable")
+) -> Iterator[tuple[Grouping, bool]]:
+    """By the covariates that go most with censoring or entry, and by pairs of the first few.
+
+    Each comes with whether its groups are in order.
+    """
+    order = [0]
+    if len(covariates) > 1:
+        strength = marginal_strength(covariates, design, residuals)
+        order = np.argsort(-strength, kind="stable")[:_MOST_TESTED].tolist()
     groups = min(max(len(design) // _ROWS_IN_A_GROUP, 2), _MOST_GROUPS)
-    for j in order[:_MOST_TESTED].tolist():
-        yield Grouping((j,), (_edges(covariates[j], design[:, j], groups),))
-    paired = order[:_MOST_PAIRED].tolist() if len(covariates) > 1 else []
+    for j in order:
+        edges = _edges(covariates[j], design[:, j], groups)
+        yield Grouping((j,), (edges,)), not covariates[j].levels
+    paired = order[:_MOST_PAIRED] if len(covariates) > 1 else []
     coarse = {j: _edges(covariates[j], design[:, j], _PAIRED_GROUPS) for j in paired}
     for pair in combinations(coarse, 2):
         if (grouping := Grouping(pair, tuple(coarse[j] for j in pair))).count <= len(design):
-            yield grouping
+            yield grouping, False
 
 
 class _Pooled:
@@ -118,8 +127,9 @@ class _Pooled:
         )
         self._censoring_before = self._censoring[np.searchsorted(self._times, outcome.y)]
         self._order = np.lexsort((~outcome.event, outcome.y))
-        if outcome.entry is not None:
-            self._entries = np.sort(outcome.entry)
+        self._entries = np.empty(0) if outcome.entry is None else np.sort(outcome.entry)
+        self._censoring_weights = ~outcome.event * np.exp(self._censoring_before)
+        self._explained_before = self._explained_after = np.zeros(len(outcome))
 
     @property
     def censoring_residuals(self) -> Floats:
@@ -127,54 +137,69 @@ class _Pooled:
         outcome = self._outcome
         residuals: Floats = ~outcome.event - self._censoring_before
         if outcome.entry is not None:
-            residuals += np.searchsorted(self._entries, outcome.entry) / len(outcome)
+            residuals += self._entered(outcome.entry)
         return np.asarray(residuals - residuals.mean())
 
-    def window(self, grouping: Grouping, design: Floats, ordered: bool) -> Window | None:
-        group = grouping(design)
+    def allow_for(self, first: Floats, last: Floats) -> None:
+        """Expect no rows outside these columns of times, which windows have already set."""
+        self._explained_before = self._entered(first[:, 0])
+        self._explained_after = self._followed(last[:, 0]) * np.isfinite(last[:, 0])
+
+    def window(self, grouping: Grouping, group: Ints, trend: bool) -> Window | None:
         first, last = _extremes(self._outcome, group, grouping.count)
+        if trend:
+            first, last = -_without_dips(-first), _without_dips(last)
         clear = _CLEAR_ABSENCE + np.log(grouping.count * self._covariates ** len(grouping.columns))
-        last = _limits(last, self._missed_after(last, group), clear, ordered)
-        first = -_limits(-first, self._missed_before(first, group), clear, ordered)
+        last = _limits(last, self._missed_after(last, group, clear), clear, trend)
+        first = -_limits(-first, self._missed_before(first, group), clear, trend)
         matters = np.isfinite(first).any() or np.isfinite(last).any()
         return Window(grouping, first, last) if matters else None
 
-    def _missed_after(self, last: Floats, group: Ints) -> Floats:
+    def _missed_after(self, last: Floats, group: Ints, clear: float) -> Floats:
         """The censored rows' chances of lasting that long, by their own group's hazard."""
+        followed = (self._followed(last) * (last < self._times[-1]))[group]
+        chances = self._censoring_weights * np.maximum(followed - self._explained_after, 0)
+        # Events can only lower these counts, so few groupings need their own hazards.
+        if (counts := np.bincount(group, chances, last.size)).max() < clear:
+            return counts
         order = self._order[np.argsort(group[self._order].astype(np.int32), kind="stable")]
         group, event = group[order], self._outcome.event[order]
         ends = np.cumsum(np.bincount(group, minlength=last.size))[group]
         hazard = np.cumsum(event / (ends - np.arange(order.size)))
-        lost = hazard[ends - 1] - hazard
-        lost += self._censoring[self._passed(last)][group] - self._censoring_before[order]
-        counts = np.bincount(group, ~event * np.exp(-np.maximum(lost, 0)), last.size)
-        missed: Floats = counts * (last < self._times[-1])
-        return missed
+        return np.bincount(group, chances[order] * np.exp(hazard - hazard[ends - 1]), last.size)
 
     def _missed_before(self, first: Floats, group: Ints) -> Floats:
         if self._outcome.entry is None:
             return np.zeros(first.size)
-        earlier = np.searchsorted(self._entries, first) / self._entries.size
-        unseen = self._hazard[self._passed(first)] > _UNSEEN_HAZARD
-        missed: Floats = np.bincount(group, minlength=first.size) * earlier * unseen
+        earlier = np.maximum(self._entered(first)[group] - self._explained_before, 0)
+        unseen = self._hazard[np.searchsorted(self._times, first, "right")] > _UNSEEN_HAZARD
+        missed: Floats = np.bincount(group, earlier, first.size) * unseen
         return missed
 
-    def _passed(self, times: Floats) -> Ints:
-        return np.searchsorted(self._times, times, "right")
+    def _followed(self, times: Floats) -> Floats:
+        """The chance of not being censored by these times."""
+        return np.exp(-self._censoring[np.searchsorted(self._times, times, "right")])
+
+    def _entered(self, times: Floats) -> Floats:
+        """The share of the rows that enter before these times."""
+        return np.searchsorted(self._entries, times) / len(self._outcome)
 
 
-def _limits(last: Floats, missed: Floats, clear: float, ordered: bool) -> Floats:
+def _without_dips(last: Floats) -> Floats:
+    """Ordered groups, each followed as long as some group on both sides is. Gaps come last."""
+    rising, falling = (np.maximum.accumulate(last[:-1][::way])[::way] for way in (1, -1))
+    return np.append(np.minimum(rising, falling), last[-1])
+
+
+def _limits(last: Floats, missed: Floats, clear: float, trend: bool) -> Floats:
     """Each group's last time if rows are missing past it, and otherwise infinity."""
     if missed.max() < clear:
         return np.full(last.size, np.inf)
-    limits = np.where(missed >= _LIKELY_ABSENCE, last, np.inf)
-    if ordered:
-        # Past a group that is cut short, small ones that are followed no longer are too.
-        for way in (slice(-1), slice(-2, None, -1)):
-            longest = np.maximum.accumulate(last[way][::-1])[::-1]
-            beyond = np.logical_or.accumulate((missed[way] >= clear) & (last[way] >= longest))
-            limits[way] = np.minimum(limits[way], np.where(beyond, longest, np.inf))
-    return limits
+    short, peak = missed >= _LIKELY_ABSENCE, int(last[:-1].argmax())
+    # Past a group that is cut short, small ones that are followed no longer are too.
+    for way in (slice(peak, -1), slice(peak, None, -1)) if trend else ():
+        short[way] |= np.logical_or.accumulate(missed[way] >= clear)
+    return np.where(short, last, np.inf)
 
 
 def _edges(covariate: Covariate, values: Floats, groups: int) -> Floats:

@@ -53,7 +53,10 @@ _AVERAGE = f"{_FIT} frame_weights _parts _lead _indices _below _rows_worth _reso
 _TERM = "columns kind roughness"
 _LAYOUT: dict[str, tuple[type, str]] = {
     "schema": (Schema, "covariates y_name lower bulk step n events causes y_unit"),
-    "covariate": (Covariate, "name low high levels typical gaps of_interest unit missing_codes"),
+    "covariate": (
+        Covariate,
+        "name low high levels typical gaps of_interest unit missing_codes margin",
+    ),
     "follow-up": (FollowUp, "windows"),
     "window": (Window, "grouping first last"),
     "grouping": (Grouping, "columns edges"),
@@ -72,7 +75,7 @@ _LAYOUT: dict[str, tuple[type, str]] = {
     "interaction": (Interaction, f"{_TERM} first second pairs centre"),
     "indices": (Indices, "indices"),
     "ridge index": (RidgeIndex, "numeric centres spreads factors firsts table"),
-    "tree index": (TreeIndex, "columns effects coefficients models"),
+    "tree index": (TreeIndex, "columns effects relearnt model"),
     "frame": (Frame, "name transform placement axis log_evidence components"),
     "transform": (Transform, "centre spread origin floor"),
     "placement": (Placement, "effects regression"),

@@ -17,6 +17,7 @@ from numpy.typing import ArrayLike
 from cdcompare.numerics.arrays import Floats
 from cdcompare.numerics.posterior import Posterior, invert
 
+_A, _B, _CLIP, _T = 0.7, 1.5, 1, 0.0
 _SCORING_STEPS = 2
 _NEGLIGIBLE_EDF = 1e-3
 _MOST_NEWTON_STEPS = 40
@@ -134,6 +135,7 @@ class _HyperparameterSearch:
         )
         self._freedom = np.array([h.freedom for h in self._hyperparameters])
         self._stride = np.ones(self._rho.size)
+        self._rough = 1 / np.maximum(np.abs(self._features).max(axis=0, initial=0), 1)
         self._move = self._last_move = np.zeros(self._rho.size)
 
     def advance(self, linear: Floats, information: Floats, tolerance: float) -> tuple[Floats, bool]:
@@ -155,14 +157,16 @@ class _HyperparameterSearch:
             slope -= (self._rho - self._mean) * precision
             self._curvature = curvature + np.diag(precision)
             move = np.linalg.solve(self._curvature, slope)
-            if slope @ move < 2 * tolerance:
+            if slope @ move < 2 * tolerance * (1 + _T * move.size):
                 self._move = 0 * move
                 return mode, True
             # A hyperparameter that turns back has overshot.
             turned = move * self._last_move < 0
             self._stride = np.where(turned, self._stride * 0.6, np.minimum(self._stride * 1.3, 1.5))
-            longest = np.abs(move * np.sqrt(precision)).max()
-            self._move = self._last_move = self._stride * move / max(1, longest / 0.7)
+            reach = np.maximum(_A / np.sqrt(precision), _B * (self._rough))
+            if _CLIP:
+                move = move.clip(-reach, reach)
+            self._move = self._last_move = self._stride * move / max(1, np.abs(move / reach).max())
         return mode, False
 
     def made_definite(self, information: Floats) -> Floats:

@@ -12,7 +12,7 @@ from cdcompare.numerics.posterior import Posterior
 from cdcompare.numerics.scales import Asinh
 from cdcompare.smoothing.components import Components
 from cdcompare.smoothing.effects import Effects
-from cdcompare.smoothing.regression import LOGISTIC_SD, spent_on_location
+from cdcompare.smoothing.regression import LOG_SCALES, LOGISTIC_SD, spent_on_location
 from cdcompare.smoothing.transforms import Transform, centre_and_spread
 
 # The axis is linear within this many spreads of its centre, and has this margin past the data.
@@ -95,7 +95,7 @@ class Placement:
             return np.ones((1, 1))
         coefficients = np.zeros(1 + self.effects.owner.size)
         coefficients[self.scale_regressors] = self.scale_coefficients
-        scale: Floats = LOGISTIC_SD * np.exp(self._function(coefficients, x).clip(-12.0, 8.0))
+        scale: Floats = LOGISTIC_SD * np.exp(self._function(coefficients, x).clip(*LOG_SCALES))
         return scale
 
     def _function(self, coefficients: Floats, x: Floats) -> Floats:

@@ -20,6 +20,7 @@ from cdcompare.smoothing.priors import SMALL_NOISE
 from cdcompare.smoothing.rows import Rows
 
 LOGISTIC_SD = np.pi / np.sqrt(3)
+LOG_SCALES = -12.0, 8.0
 _TOLERANCE = 0.1
 # The log variances of the two intercepts, for a standardised response.
 _VAGUE_LOCATION, _VAGUE_SCALE, _MILD_SCALE = 4.0, 3.0, -1.0
@@ -174,7 +175,7 @@ class Regression:
 
     def _log_scale(self, theta: Floats) -> Floats:
         own = theta[len(self.regressors) :]
-        return (own @ self.few if own.size > 1 else own).clip(-12.0, 8.0)
+        return (own @ self.few if own.size > 1 else own).clip(*LOG_SCALES)
 
     def _maximise(self, prior: Prior, initial: Floats, known: dict[Hashable, float]) -> Posterior:
         split, mean_few = len(self.regressors), self.few.mean(axis=1)
@@ -195,6 +196,46 @@ class Regression:
         # Wide intervals may say nothing of the scale, as when a response takes only two values.
         prior.add(1, base=_MILD_SCALE if self.response.bracketed.size else _VAGUE_SCALE)
         return prior
+
+
+@dataclass(frozen=True)
+class FoldFits:
+    """A location fit as it would be without each fold, in units of its residual's scale.
+
+    `level` (folds, 1) holds the intercepts, and `terms` (folds, rows) the sums of the effects.
+    `coefficients` are those of the effects in the whole fit.
+    """
+
+    effects: Effects
+    coefficients: Floats
+    response: Response
+    log_scale: Floats
+    level: Floats
+    terms: Floats
+
+    @classmethod
+    def of(
+        cls, effects: Effects, located: Posterior, response: Response, design: Floats, fold: Ints
+    ) -> FoldFits:
+        """Each is one Newton step from the whole fit."""
+        regressors, log_scale = (
+            effects.regressors(design),
+            located.coefficients[-1:].clip(*LOG_SCALES),
+        )
+        scores = response.scores(located.coefficients[:-1] @ regressors, log_scale)
+        unit, held_out = np.exp(log_scale), fold == np.arange(fold.max() + 1)[:, None]
+        theta, precision = located.coefficients[:-1] / unit, unit**2 / located.prior_variance[:-1]
+        weighted = (regressors[:, own] * np.sqrt(scores.bend[own]) for own in held_out)
+        lost = np.array([part @ part.T for part in weighted])
+        ascent = (scores.pull * ~held_out) @ regressors.T - precision * theta
+        steps = np.linalg.solve(lost.sum(axis=0) - lost + np.diag(precision), ascent[..., None])
+        level, slopes = np.split(theta + steps[..., 0], [1], axis=1)
+        return cls(effects, theta[1:], response, log_scale, level, slopes @ regressors[1:])
+
+    def scores(self, shift: Floats | float = 0.0, stretch: Floats | float = 0.0) -> Scores:
+        """Those of every row under each fit, once its location and its log scale have moved."""
+        location = np.exp(self.log_scale) * (self.level + self.terms + shift)
+        return self.response.scores(location, self.log_scale + stretch)
 
 
 def spent_on_location(edf: Floats, events: float) -> float:

@@ -16,15 +16,15 @@ from cdcompare.data.schema import covariate_position
 from cdcompare.numerics.arrays import Floats
 from cdcompare.numerics.blocks import blocks
 from cdcompare.numerics.posterior import Posterior
-from cdcompare.smoothing import ridge_index, tree_index
+from cdcompare.smoothing import ridge_index
 from cdcompare.smoothing.effects import Effects
-from cdcompare.smoothing.regression import Regression, Response, Scores
+from cdcompare.smoothing.regression import LOG_SCALES, FoldFits, Regression, Response, Scores
 from cdcompare.smoothing.ridge_index import RidgeIndex
 from cdcompare.smoothing.rows import Rows
 from cdcompare.smoothing.selection import effects_for, interacting_pairs, with_leaders
 from cdcompare.smoothing.terms import Curve, Interaction
 from cdcompare.smoothing.transforms import Transform
-from cdcompare.smoothing.tree_index import Boosting, TreeIndex, tree_features
+from cdcompare.smoothing.tree_index import Boosting, TreeIndex
 
 # Frames are placed on this many evenly spaced rows, and pairs and trees are sought on more.
 PILOT_ROWS, _SEARCHED_ROWS = 8000, 25_000
@@ -118,19 +118,11 @@ class Structure:
             terms.append(Interaction.of(own[columns[0]], own[columns[1]], self.pilot.design))
         return terms
 
-    def _residuals(self, rows: Rows) -> tuple[Response, Floats, Floats]:
-        """The response on the best scale, with its location and log scale so far."""
-        theta = self._best.coefficients
-        location = theta[0] + self.effects.combine(theta[1:-1], rows.design)
-        return (
-            Response.of(rows, self.transforms[self._scale]),
-            location,
-            theta[-1:].clip(-12.0, 8.0),
-        )
-
     def _scores(self, rows: Rows) -> Scores:
-        response, location, log_scale = self._residuals(rows)
-        return response.scores(location, log_scale)
+        """Those of the fit so far, on the best scale."""
+        theta, response = self._best.coefficients, Response.of(rows, self.transforms[self._scale])
+        location = theta[0] + self.effects.combine(theta[1:-1], rows.design)
+        return response.scores(location, theta[-1:].clip(*LOG_SCALES))
 
     def _extend(self, effects: Effects) -> None:
         self.effects, self.pilot = effects, self.rows.thinned(PILOT_ROWS)
@@ -165,33 +157,15 @@ class Structure:
             self._extend(self.effects.plus(pairs, leading=False))
 
     def _add_tree_indices(self) -> None:
-        part = self.rows.thinning(_SEARCHED_ROWS)
-        rows, effects, coefficients = self.rows[part], self.effects, self._relative_effects
-        own = {column for term in effects.terms for column in term.columns}
-        columns = np.array(sorted(own & {*range(len(rows.covariates))}), dtype=np.intp)
-        if rows.events < _FEWEST_EVENTS_FOR_TREES or columns.size < 2:
+        part, count = self.rows.thinning(_SEARCHED_ROWS), len(self.rows.covariates)
+        own = {column for term in self.effects.terms for column in term.columns if column < count}
+        if self.rows[part].events < _FEWEST_EVENTS_FOR_TREES or len(own) < 2:
             return
-        features = tree_features(rows.design, columns, effects, coefficients)
-        boosting = Boosting(
-            features, [rows.covariates[j] for j in columns], rows.folds(tree_index.FOLDS)
-        )
-        response, location, log_scale = self._residuals(rows)
-        edf = float(self._best.edf[1:-1].sum())
-
-        def shifted(values: Floats) -> tuple[Floats, Floats, Floats]:
-            scores = response.scores(location + np.exp(log_scale) * values, log_scale)
-            return scores.value, scores.pull, np.maximum(scores.bend, rows.weights / 4)
-
-        def stretched(values: Floats) -> tuple[Floats, Floats, Floats]:
-            scores = response.scores(location + 0 * values, log_scale + values)
-            curvature = np.maximum(scores.bend * scores.u**2 + scores.sharp, rows.weights)
-            return scores.value, scores.stretch - scores.sharp, curvature
-
-        for objective, trees in (
-            (shifted, tree_index.LOCATION_TREES),
-            (stretched, tree_index.SCALE_TREES),
-        ):
-            if (grown := boosting.grow(objective, trees, edf)) is None:
+        boosting = Boosting(self.rows[part], np.array(sorted(own), dtype=np.intp))
+        for grow in (boosting.location, boosting.scale) if boosting.fold.any() else ():
+            rows = self.rows[part]
+            response = Response.of(rows, self.transforms[self._scale])
+            fits = FoldFits.of(self.effects, self._best, response, rows.design, boosting.fold)
+            if (grown := grow(fits)) is None:
                 return
-            self._add_index(TreeIndex(columns, effects, coefficients, grown[0]), part, grown[1])
-            response, location, log_scale = self._residuals(self.rows[part])
+            self._add_index(grown[0], part, grown[1])

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from cdcompare.data.covariates import Covariate
 from cdcompare.numerics.arrays import Floats, Ints
 from cdcompare.smoothing.effects import Effects
+from cdcompare.smoothing.regression import FoldFits
+from cdcompare.smoothing.rows import Rows
 
 FOLDS = 5
 # From each fold's values (folds, rows): every row's log-likelihood, its slope and its curvature.
@@ -19,9 +20,9 @@ Objective = Callable[[Floats], tuple[Floats, Floats, Floats]]
 
 _SETTINGS = {
     "objective": "none",
-    "learning_rate": 0.1,
-    "feature_fraction": 0.7,
-    "max_bin": 255,
+    "learning_rate": 0.2,
+    "lambda_l2": 3,
+    "feature_fraction_bynode": 0.7,
     "min_data_per_group": 20,
     "feature_pre_filter": False,
     "num_threads": 1,
@@ -29,100 +30,120 @@ _SETTINGS = {
     "force_col_wise": True,
     "verbose": -1,
 }
-LOCATION_TREES = {"num_leaves": 12, "min_data_in_leaf": 10}
-SCALE_TREES = {"num_leaves": 4, "min_data_in_leaf": 30}
+_LOCATION_TREES = {"num_leaves": 20, "min_data_in_leaf": 4}
+_SCALE_TREES = {"num_leaves": 4, "min_data_in_leaf": 30}
+# The trees relearn this share of the sum of terms. They err in other ways, so the blend errs less.
+_RELEARNT = 0.3
 _MOST_ROUNDS = 400
 # Boosting stops once this many rounds have gained less than this much for each row.
 _PATIENCE, _WORTHWHILE = 8, 5e-4
-# The held-out gain must be this many standard errors, or the sum of terms is left alone.
-_CLEAR_GAIN = 1.5
+# An index is kept if its held-out score is this many standard errors.
+_CLEAR_SCORE = 2.0
 
 
 @dataclass(frozen=True)
 class TreeIndex:
-    """The mean of one boosted model for each fold, held as LightGBM's text.
+    """The mean of a boosted model for each fold, less the sum of terms that they relearnt.
 
-    The trees see the `columns` of the design, and the additive fit with these `coefficients`.
+    `model` is LightGBM's text, with an output for each fold. It reads the `columns` of the design.
     """
 
     columns: Ints
     effects: Effects
-    coefficients: Floats
-    models: tuple[str, ...]
+    relearnt: Floats
+    model: str
 
     def __call__(self, design: Floats) -> tuple[Floats, Floats]:
         """The index at each row, and a (k, folds) table whose rows' squares sum to its variance."""
-        features = tree_features(design, self.columns, self.effects, self.coefficients)
-        values = np.column_stack(
-            [b.predict(features, raw_score=True, num_threads=1) for b in self._boosters]
-        )
+        values = self._booster.predict(design[:, self.columns], raw_score=True, num_threads=1)
         mean = values.mean(axis=1)
         # The jackknife, with a fold in place of a row.
-        return mean, (values - mean[:, None]) * np.sqrt(1 - 1 / len(self.models))
+        errors = (values - mean[:, None]) * np.sqrt(1 - 1 / values.shape[1])
+        return mean - self.effects.combine(self.relearnt, design), errors
 
     @cached_property
-    def _boosters(self) -> list[Any]:
+    def _booster(self) -> Any:
         from lightgbm import Booster
 
-        return [Booster(model_str=model) for model in self.models]
+        return Booster(model_str=self.model)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_boosters"}
-
-
-def tree_features(design: Floats, columns: Ints, effects: Effects, coefficients: Floats) -> Floats:
-    # Rounding keeps a change of units from moving a row across a split.
-    return np.column_stack([design[:, columns], effects.combine(coefficients, design).round(4)])
+        return {name: value for name, value in vars(self).items() if name != "_booster"}
 
 
 class Boosting:
-    """Trees on some rows, with every fold grown in step so that all stop together."""
+    """Trees on some `columns`. Each fold is one output of the booster, so all stop together.
 
-    def __init__(self, features: Floats, covariates: Sequence[Covariate], fold: Ints) -> None:
+    `location` and `scale` give an index and each row's value of it without its fold, or None if it
+    does not clearly help.
+    """
+
+    def __init__(self, rows: Rows, columns: Ints) -> None:
         from lightgbm import Dataset
 
-        categorical = [j for j, covariate in enumerate(covariates) if covariate.levels]
+        self.fold, self._columns, self._weights = rows.folds(FOLDS), columns, rows.weights
+        self._own = self.fold, np.arange(len(rows))
         self._data = Dataset(
-            features, np.zeros(len(fold)), categorical_feature=categorical, params=_SETTINGS
+            rows.design[:, columns],
+            np.zeros(len(rows)),
+            categorical_feature=[k for k, j in enumerate(columns) if rows.covariates[j].levels],
+            params=_SETTINGS,
         )
-        self._additive = features[:, -1] - features[:, -1].mean()
-        self._fold, self._seen = fold, fold != np.arange(FOLDS)[:, None]
 
-    def grow(
-        self, objective: Objective, trees: dict[str, int], edf: float
-    ) -> tuple[tuple[str, ...], Floats] | None:
-        """Each fold's model and each row's held-out value, or None if trees do not clearly help.
+    def location(self, fits: FoldFits) -> tuple[TreeIndex, Floats] | None:
+        """An index of where trees would put the location, against where the terms do."""
+        relearnt = _RELEARNT * fits.terms
 
-        `edf` is that of the additive fit.
-        """
+        def objective(values: Floats) -> tuple[Floats, Floats, Floats]:
+            scores = fits.scores(shift=values - relearnt)
+            return scores.value, scores.pull, np.maximum(scores.bend, self._weights / 4)
+
+        model, held_out = self._grow(objective, _LOCATION_TREES)
+        held_out -= relearnt[self._own]
+        if not model or not _follows(fits.scores().pull[self._own], held_out):
+            return None
+        index = TreeIndex(self._columns, fits.effects, _RELEARNT * fits.coefficients, model)
+        return index, held_out
+
+    def scale(self, fits: FoldFits) -> tuple[TreeIndex, Floats] | None:
+        """An index of the log scale."""
+
+        def objective(values: Floats) -> tuple[Floats, Floats, Floats]:
+            scores = fits.scores(stretch=values)
+            curvature = np.maximum(scores.bend * scores.u**2 + scores.sharp, self._weights)
+            return scores.value, scores.stretch - scores.sharp, curvature
+
+        model, held_out = self._grow(objective, _SCALE_TREES)
+        if not model or not _follows(objective(np.zeros(1))[1][self._own], held_out):
+            return None
+        return TreeIndex(self._columns, fits.effects, 0 * fits.coefficients, model), held_out
+
+    def _grow(self, objective: Objective, trees: dict[str, int]) -> tuple[str, Floats]:
+        """The model at its best round, which is empty if that is the start, and held-out values."""
         from lightgbm import Booster
 
-        boosters = [Booster(_SETTINGS | trees | {"seed": k}, self._data) for k in range(FOLDS)]
-        own, values = (self._fold, np.arange(self._fold.size)), np.zeros(self._seen.shape)
-        gains, first, best = [], None, (0, values[0], values[0])
-        for rounds in range(_MOST_ROUNDS):
-            likelihood, slope, curvature = objective(values)
-            first = likelihood[own] if first is None else first
-            gains.append(float(np.mean(likelihood[own] - first)))
+        folds = int(self.fold.max()) + 1
+        booster = Booster(_SETTINGS | trees | {"num_class": folds}, self._data)
+        seen, held_out = self.fold != np.arange(folds)[:, None], np.zeros(self.fold.size)
+        gains: list[float] = []
+
+        def gradients(values: Floats, _: Any) -> tuple[Floats, Floats]:
+            likelihood, slope, curvature = objective(values.T)
+            gains.append(float(likelihood[self._own].mean()))
             if gains[-1] >= max(gains):
-                best = rounds, values[own], likelihood[own] - first
-            if rounds >= _PATIENCE and max(gains) < max(gains[:-_PATIENCE] or [0]) + _WORTHWHILE:
+                held_out[:] = values.T[self._own]
+            # A held-out row has no say, but LightGBM still keeps its value up to date.
+            return (-slope * seen).T, (curvature * seen).T
+
+        for rounds in range(_MOST_ROUNDS):
+            booster.update(fobj=gradients)
+            if rounds >= _PATIENCE and max(gains) < max(gains[:-_PATIENCE]) + _WORTHWHILE:
                 break
-            for k, booster in enumerate(boosters):
-                # A held-out row has no say, but LightGBM still keeps its value up to date.
-                step = -slope[k] * self._seen[k], curvature[k] * self._seen[k]
-                booster.update(fobj=lambda *_, step=step: step)
-                booster.eval_train(lambda current, _, k=k: _keep(values, k, current))
-        rounds, held_out, gain = best
-        # The additive fit has seen the held-out rows, so trees gain by magnifying it.
-        optimism = edf * max(
-            self._additive @ held_out / (self._additive @ self._additive + 1e-9), 0
-        )
-        if not gain.sum() - optimism > _CLEAR_GAIN * gain.std() * np.sqrt(gain.size):
-            return None
-        return tuple(booster.model_to_string(rounds) for booster in boosters), held_out
+        best = int(np.argmax(gains))
+        return booster.model_to_string(best) if best else "", held_out
 
 
-def _keep(values: Floats, k: int, current: Floats) -> tuple[str, float, bool]:
-    values[k] = current
-    return "", 0.0, True
+def _follows(scores: Floats, index: Floats) -> bool:
+    """Whether the rows' scores clearly rise with the index."""
+    products = (scores - scores.mean()) * (index - index.mean())
+    return bool(products.sum() > _CLEAR_SCORE * np.sqrt(products @ products))
