@@ -13,14 +13,18 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.linalg import lapack
 
 from cdcompare.numerics.arrays import Floats
-from cdcompare.numerics.posterior import Posterior, invert
+from cdcompare.numerics.posterior import Posterior, whitened_factor
 
-_A, _B, _CLIP, _T = 0.7, 1.5, 1, 0.0
-_SCORING_STEPS = 2
-_NEGLIGIBLE_EDF = 1e-3
+_SCORING_STEPS = 3
+_NEGLIGIBLE_EDF = 1e-2
 _MOST_NEWTON_STEPS = 40
+# In log variance. A step may be longer where the prior is wide.
+_LONGEST_STEP = 2.5
+# Each free parameter adds noise to the objective, so the tolerance grows by this share for each.
+_SLACK = 0.2
 
 # Coefficients -> the log-likelihood, and a function for its gradient and information.
 Likelihood = Callable[[Floats], tuple[float, Callable[[], tuple[Floats, Floats]]]]
@@ -103,7 +107,7 @@ def maximise_evidence(
                 break
             step /= 2
         theta, offset = theta + search.scale * step, offset + step
-        if settled and gain < 10 * tolerance:
+        if settled and gain < 10 * tolerance * (1 + _SLACK * search.edf.sum()):
             break
     evidence = value - (offset @ offset + search.complexity()) / 2
     gradient = gradient - information @ (search.scale * step)
@@ -124,50 +128,52 @@ class _HyperparameterSearch:
 
     def __init__(self, prior: Prior, known: Mapping[Hashable, float]) -> None:
         self._base, self.edf = prior.base, np.zeros(prior.base.size)
-        self._hyperparameters, self._features = prior.features()
-        self._mean = np.array([hyperparameter.mean for hyperparameter in self._hyperparameters])
-        self._spread = np.array([hyperparameter.spread for hyperparameter in self._hyperparameters])
-        self._rho = np.array(
-            [
-                known.get(hyperparameter.name, hyperparameter.initial)
-                for hyperparameter in self._hyperparameters
-            ]
-        )
-        self._freedom = np.array([h.freedom for h in self._hyperparameters])
+        hyperparameters, self._features = prior.features()
+        self._names = [h.name for h in hyperparameters]
+        table = [
+            (known.get(h.name, h.initial), h.mean, h.spread, h.freedom) for h in hyperparameters
+        ]
+        self._rho, self._mean, self._spread, self._freedom = np.array(table).reshape(-1, 4).T
         self._stride = np.ones(self._rho.size)
-        self._rough = 1 / np.maximum(np.abs(self._features).max(axis=0, initial=0), 1)
         self._move = self._last_move = np.zeros(self._rho.size)
+        loadings = np.abs(self._features).max(axis=0, initial=1)
+        self._reach = np.maximum(0.7 * self._spread, _LONGEST_STEP / loadings)
+        self._width = self._freedom * self._spread**2
 
     def advance(self, linear: Floats, information: Floats, tolerance: float) -> tuple[Floats, bool]:
         """Take a few steps. Returns the mode over the prior's scale, and whether ρ is done."""
+        diagonal = information.diagonal()
         for _ in range(_SCORING_STEPS):
             self._rho = self._rho + self._move
             self.scale = self._prior_scale()
             # Most rough terms are held at zero by their priors, and need not enter the algebra.
-            live = information.diagonal() * self.scale**2 > _NEGLIGIBLE_EDF
+            live = diagonal * self.scale**2 > _NEGLIGIBLE_EDF
             live[0] = True
-            inverse, self._log_determinant = invert(information[live][:, live], self.scale[live])
-            mode, self.edf = np.zeros((2, live.size))
-            mode[live], self.edf[live] = (
-                inverse @ (linear * self.scale)[live],
-                1 - inverse.diagonal(),
-            )
-            slope, curvature = _evidence_slope(self._features[live], inverse, mode[live])
-            precision = (self._freedom + 1) / (self._freedom + self._departures) / self._spread**2
-            slope -= (self._rho - self._mean) * precision
-            self._curvature = curvature + np.diag(precision)
-            move = np.linalg.solve(self._curvature, slope)
-            if slope @ move < 2 * tolerance * (1 + _T * move.size):
+            live = live.nonzero()[0]
+            scale = self.scale[live]
+            factor = whitened_factor(information.take(live, 0).take(live, 1), scale)
+            whitened = lapack.dpotrs(factor, linear[live] * scale, lower=True)[0]
+            inverse = lapack.dpotri(factor, lower=True)[0]
+            edf = 1 - inverse.diagonal()
+            slope, curvature = _evidence_slope(self._features.take(live, 0), inverse, whitened, edf)
+            departure = self._rho - self._mean
+            precision = (self._freedom + 1) / (self._width + departure**2)
+            slope -= departure * precision
+            curvature.ravel()[:: slope.size + 1] += precision
+            move = lapack.dposv(curvature, slope)[1] if slope.size else slope
+            if settled := slope @ move < 2 * tolerance * (1 + _SLACK * move.size):
                 self._move = 0 * move
-                return mode, True
+                break
             # A hyperparameter that turns back has overshot.
             turned = move * self._last_move < 0
             self._stride = np.where(turned, self._stride * 0.6, np.minimum(self._stride * 1.3, 1.5))
-            reach = np.maximum(_A / np.sqrt(precision), _B * (self._rough))
-            if _CLIP:
-                move = move.clip(-reach, reach)
-            self._move = self._last_move = self._stride * move / max(1, np.abs(move / reach).max())
-        return mode, False
+            self._move = self._last_move = self._stride * np.minimum(
+                np.maximum(move, -self._reach), self._reach
+            )
+        self._factor, self._curvature = factor, curvature
+        mode, self.edf = np.zeros((2, diagonal.size))
+        mode[live], self.edf[live] = whitened, edf
+        return mode, bool(settled)
 
     def made_definite(self, information: Floats) -> Floats:
         """The information with no negative direction among the coefficients that are in play."""
@@ -179,36 +185,30 @@ class _HyperparameterSearch:
         definite[both] = axes * np.maximum(sizes, 0) @ axes.T / outer
         return definite
 
-    @property
-    def _departures(self) -> Floats:
-        squares: Floats = ((self._rho - self._mean) / self._spread) ** 2
-        return squares
-
     def _prior_scale(self) -> Floats:
-        scale: Floats = np.exp(np.clip(self._base + self._features @ self._rho, -40, 12) / 2)
+        scale: Floats = np.exp((self._base + self._features @ self._rho).clip(-40, 12) / 2)
         return scale
 
     def complexity(self) -> float:
         """Twice the log of Occam's factor, for the coefficients and ρ together."""
-        spread, freedom = self._spread, self._freedom
-        volume = np.linalg.slogdet(self._curvature * np.outer(spread, spread) / (1 + 1 / freedom))[
-            1
-        ]
-        penalty = (freedom + 1) @ np.log1p(self._departures / freedom)
-        return float(self._log_determinant + volume + penalty)
+        freedom, width = self._freedom + 1, self._width
+        volume = np.linalg.slogdet(self._curvature)[1] + np.log(width / freedom).sum()
+        penalty = freedom @ np.log1p((self._rho - self._mean) ** 2 / width)
+        return float(2 * np.log(self._factor.diagonal()).sum() + volume + penalty)
 
     def settings(self) -> dict[Hashable, float]:
-        return {
-            hyperparameter.name: float(rho)
-            for hyperparameter, rho in zip(self._hyperparameters, self._rho, strict=True)
-        }
+        return dict(zip(self._names, self._rho.tolist(), strict=True))
 
 
-def _evidence_slope(features: Floats, inverse: Floats, whitened: Floats) -> tuple[Floats, Floats]:
-    """The gradient of the log evidence in ρ, and Fisher's information for it."""
-    shrinkage = inverse.diagonal()
-    surplus = whitened**2 + shrinkage - 1
-    squared = inverse**2
+def _evidence_slope(
+    features: Floats, inverse: Floats, whitened: Floats, edf: Floats
+) -> tuple[Floats, Floats]:
+    """The gradient of the log evidence in ρ, and Fisher's information for it.
+
+    `inverse` is the lower triangle of the whitened coefficients' covariance.
+    """
+    surplus, squared = whitened**2 - edf, inverse**2
     # Where coefficients outgrow their prior, Fisher's information alone would overshoot.
-    squared.flat[:: len(squared) + 1] = (1 - shrinkage) ** 2 + np.maximum(surplus, 0) / 2
-    return features.T @ surplus / 2, features.T @ squared @ features / 2
+    np.fill_diagonal(squared, edf**2 / 2 + np.maximum(surplus, 0) / 4)
+    half = features.T @ squared @ features
+    return surplus @ features / 2, (half + half.T) / 2

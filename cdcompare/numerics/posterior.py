@@ -65,20 +65,22 @@ def _doubted(signal: Floats, scores: Floats) -> Floats:
 def covariance(information: Floats, prior_variance: Floats) -> Floats:
     """The posterior covariance of the coefficients."""
     scale = np.sqrt(prior_variance)
-    result: Floats = invert(information, scale)[0] * np.outer(scale, scale)
-    return result
+    root = _inverse_factor(information, scale) * scale
+    return root.T @ root
 
 
-def invert(information: Floats, scale: Floats) -> tuple[Floats, float]:
-    """The inverse and the log determinant of I + S·information·S, where S = diag(scale)."""
-    root = _inverse_factor(information, scale)
-    return root.T @ root, -2 * float(np.log(root.diagonal()).sum())
+def whitened_factor(information: Floats, scale: Floats) -> Floats:
+    """The lower Cholesky factor of I + S·information·S, where S = diag(scale)."""
+    matrix = information * scale
+    matrix *= scale[:, None]
+    # The relative ridge outweighs rounding error, however large the information is.
+    np.fill_diagonal(matrix, 1 + matrix.diagonal() * (1 + 1e-11))
+    factor: Floats = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)[0]
+    return factor
 
 
 def _inverse_factor(information: Floats, scale: Floats) -> Floats:
-    matrix = information * scale * scale[:, None]
-    # The relative ridge outweighs rounding error, however large the information is.
-    matrix.flat[:: len(matrix) + 1] = 1 + matrix.diagonal() * (1 + 1e-11)
-    factor, _ = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)
-    root: Floats = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
+    root: Floats = lapack.dtrtri(whitened_factor(information, scale), lower=True, overwrite_c=True)[
+        0
+    ]
     return root

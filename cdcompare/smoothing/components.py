@@ -122,23 +122,17 @@ class Components:
     ) -> Components:
         regressors, count = layout.regressors(x), layout.guess.shape[1]
         used = np.isin(np.arange(1, 1 + layout.effects.owner.size), layout.used)
-        prior = Prior()
+        prior, lines = Prior(), layout.effects.roughness[used] == 0
         for role, vague in zip(_ROLES, _VAGUE, strict=True):
             prior.add(count, base=vague)
-            own = layout.effects.prior(role, events / count, used=used)
-            prior.add(
-                int(used.sum()) * count, {name: np.repeat(a, count) for name, a in own.items()}
-            )
+            loadings = {}
+            for size, own in layout.effects.prior(role, events / count, used=used).items():
+                # The search starts from sizes that leave the first guess of each mean as it is.
+                guessed = role == "location" and own[lines].any()
+                loadings[size._replace(initial=0.0) if guessed else size] = np.repeat(own, count)
+            prior.add(lines.size * count, loadings)
         likelihood = _Likelihood(layout, response, regressors)
-        # The search starts from sizes that leave the first guess of each mean as it is.
-        known = {
-            h.name: 0.0
-            for h in prior.features()[0]
-            if h.name[0] == "location" and h.initial < 0 and not h.name[2]  # type: ignore[index]
-        }
-        posterior = maximise_evidence(
-            likelihood, prior, initial.ravel(), known=known, tolerance=0.05
-        )
+        posterior = maximise_evidence(likelihood, prior, initial.ravel(), tolerance=0.05)
         return cls(
             layout, posterior, likelihood(posterior.coefficients)[0] - posterior.log_evidence
         )

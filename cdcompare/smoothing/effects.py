@@ -69,8 +69,7 @@ class Effects:
         self, role: Role, events: float, noise: float = 1.0, used: Bools | slice = slice(None)
     ) -> dict[Hyperparameter, Floats]:
         """How each hyperparameter enters the log variance of the functions `used` in this role."""
-        present = Counter(term.kind for term in self.terms)
-        sizes, loadings = Sizes(role, events, self.kinds, present, noise, self.share(used)), {}
+        sizes, loadings = Sizes(role, events, self.kinds, noise, self.share(used)), {}
         first = 0
         for term in self.terms:
             for hyperparameter, own in term.prior(sizes).items():

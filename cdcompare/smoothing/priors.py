@@ -42,20 +42,22 @@ MULTIPLICITY = 1.5
 SMALL_NOISE = 0.4
 # A mixture is tried if a frame spends this many effective parameters on correcting its law.
 CORRECTED_EDF = 2.5
-# Sizes start large, so that a real effect is found, and are drawn to nothing if it is not there.
-_FIRST_LINE, _FIRST_CURVE = -3.0, -4.5
+# The search for a size starts halfway from its readiness to this, at which a term is all but free.
+# From lower it can miss a real effect, and from higher it can settle on fitting the noise.
+_FREE = 6.0
 
 
-def size(name: Hashable, readiness: float, events: float, initial: float) -> Hyperparameter:
+def size(name: Hashable, readiness: float, events: float) -> Hyperparameter:
     """The log variance of a term."""
-    return Hyperparameter(name, readiness - log(events), SIZE_SPREAD, initial)
+    least = -log(events)
+    return Hyperparameter(name, least + readiness, SIZE_SPREAD, least + (readiness + _FREE) / 2)
 
 
 @dataclass(frozen=True)
 class Sizes:
     """The hyperparameters of the terms in one role, by kind.
 
-    `terms` says among how many those of each kind were chosen, and `present` how many there are.
+    `terms` says among how many those of each kind were chosen.
 
     If only a `share` of the terms has the role, they were picked for looking large. The size of
     the picked says little of their kind's, so each must then earn its own.
@@ -64,7 +66,6 @@ class Sizes:
     role: Role
     events: float
     terms: Mapping[str, int]
-    present: Mapping[str, int]
     noise: float = 1.0
     share: float = 1.0
 
@@ -76,12 +77,9 @@ class Sizes:
     def of(self, kind: str, term: Hashable, curved: bool) -> list[Hyperparameter]:
         """Those that sum to the log variance of a term's line, or of its smoothest curve."""
         readiness = READINESS[self.role][curved] + 2 * min(log(self.noise / SMALL_NOISE), 0)
-        name, initial = (self.role, kind, curved), _FIRST_CURVE if curved else _FIRST_LINE
-        initial += self.role == "varying"
+        name = self.role, kind, curved
         if (count := self.terms[kind]) == 1:
-            return [size((*name, term), readiness, self.events, initial)]
-        readiness -= MULTIPLICITY * log(count)
-        # The search also starts from their sum. From larger, it can settle on fitting the noise.
-        shared = size(name, readiness, self.events, initial - log(self.present[kind]))
+            return [size((*name, term), readiness, self.events)]
+        shared = size(name, readiness - MULTIPLICITY * log(count), self.events)
         own = Hyperparameter((*name, term), 0.0, OWN_SPREAD, 0.0, OWN_FREEDOM)
         return [shared._replace(spread=SHARED_SPREAD * self.share), own]

@@ -15,6 +15,8 @@ _TEMPER = 0.7
 _PRIOR_ROWS = 3
 _NEGLIGIBLE_WEIGHT = 0.02
 _MOST_STEPS = 200
+# In log-likelihood. Stacking judges row by row, so there it is the lag for each event that matters.
+HOPELESS, _HOPELESS_PER_EVENT = 10.0, 0.25
 
 P = TypeVar("P")
 
@@ -45,6 +47,11 @@ def frame_weights(fits: Sequence[Scored[P]], rows: Rows) -> Floats:
     weights[weights < _NEGLIGIBLE_WEIGHT * weights.max()] = 0
     normalised: Floats = weights / weights.sum()
     return normalised
+
+
+def hopeless_lag(rows: Rows) -> float:
+    """How far a frame's first score may trail, if the frame is still to get any weight."""
+    return HOPELESS + _HOPELESS_PER_EVENT * rows.events * (rows.design.shape[1] > 1)
 
 
 def _stacked(scores: Floats, by_row: Floats, counted: Floats) -> Floats:

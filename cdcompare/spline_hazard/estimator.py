@@ -13,7 +13,7 @@ from cdcompare.smoothing.frame import Frame
 from cdcompare.smoothing.priors import CORRECTED_EDF
 from cdcompare.smoothing.rows import Rows
 from cdcompare.smoothing.structure import Pairs, checked_pairs
-from cdcompare.smoothing.weighing import frame_weights
+from cdcompare.smoothing.weighing import HOPELESS, Scored, frame_weights, hopeless_lag
 from cdcompare.spline_hazard.fitted import SplineHazardFit
 from cdcompare.spline_hazard.framed_hazard import FramedHazard
 from cdcompare.spline_hazard.model import Candidate, refine, with_sandwich
@@ -48,14 +48,7 @@ class SplineHazard(Method):
     def _fit(self, sample: Sample) -> SplineHazardFit:
         choice = FrameChoice(Rows.of(sample), self.interactions)
         rows, pilot = choice.rows, choice.pilot
-        frames = [
-            *choice.plain(),
-            *_one_placement_for_each_scale([*choice.located, *choice.scaled()]),
-        ]
-        fits = [Candidate(frame, pilot, pilot).fitted() for frame in frames]
-        best = max(fits, key=lambda fit: fit.score).part
-        if best.posterior.edf[best.model.corrections].sum() > CORRECTED_EDF:
-            fits += [Candidate(frame, pilot, pilot).fitted() for frame in choice.mixed()]
+        fits = _search_frames(choice)
         parts, weights = [fit.part for fit in fits], frame_weights(fits, pilot)
         if len(pilot) < len(rows):
             parts, weights = _on_every_row(parts, weights, pilot, rows)
@@ -64,6 +57,26 @@ class SplineHazard(Method):
                 with_sandwich(p, rows) if w else p for p, w in zip(parts, weights, strict=True)
             ]
         return SplineHazardFit(sample, self, choice, parts, weights)
+
+
+def _search_frames(choice: FrameChoice) -> list[Scored[FramedHazard]]:
+    """The fits on the pilot's rows, in every frame that could get some weight."""
+    pilot = choice.pilot
+    lag = hopeless_lag(pilot)
+
+    def fitted(frames: list[Frame], lag: float) -> list[Scored[FramedHazard]]:
+        candidates = [Candidate(frame, pilot, pilot) for frame in frames]
+        least = max(candidate.promise for candidate in candidates) - lag
+        return [candidate.fitted() for candidate in candidates if candidate.promise >= least]
+
+    # The plain frames differ only in their baselines, so the worse adds nothing even to a stack.
+    fits = fitted(choice.plain(), HOPELESS)
+    fits += fitted(_one_placement_for_each_scale([*choice.located, *choice.scaled()]), lag)
+    best = max(fits, key=lambda fit: fit.score)
+    if best.part.posterior.edf[best.part.model.corrections].sum() > CORRECTED_EDF:
+        mixed = [f for f in choice.mixed() if (f.log_evidence or 0.0) > best.score - lag]
+        fits += [Candidate(frame, pilot, pilot).fitted() for frame in mixed]
+    return fits
 
 
 def _on_every_row(

@@ -145,8 +145,9 @@ class LogHazard:
             priors.FADE_IN_X: -np.maximum(rough - 1.0, 0),
             priors.VARYING_CURVES: 1.0 * (rough > 0),
         }
-        counts = {"any": effects.covariates}
-        sizes = Sizes("varying", self.events, counts, counts, share=effects.share(used))
+        sizes = Sizes(
+            "varying", self.events, {"any": effects.covariates}, share=effects.share(used)
+        )
         for j in np.unique(effects.owner[used]):
             own, term = (effects.owner[used] == j)[:, None] + 0.0 * order, effects.terms[j]
             for size in sizes.of("any", (term.kind, term.columns), curved=False):

@@ -69,6 +69,13 @@ class Candidate:
             self._model, _likelihood(self._model, pooled), np.empty(0), {}, 0.05, rows
         )
 
+    @property
+    def promise(self) -> float:
+        """The score with the baseline alone, once the frame's own regression has been paid for."""
+        fit = self.frame.placement.regression
+        cost = self._cost + (0.0 if fit is None else fit.log_likelihood - fit.log_evidence)
+        return self._marginal.log_evidence + float(self._table.log_jacobians.sum()) - cost
+
     def fitted(self, earlier: Mapping[Hashable, float] | None = None) -> Scored[FramedHazard]:
         """The whole model, from the hyperparameters of an `earlier` fit if there is one."""
         model, marginal, table = self._model, self._marginal, self._table

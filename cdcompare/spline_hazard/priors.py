@@ -8,12 +8,12 @@ from cdcompare.smoothing.priors import size
 
 def trend_size(events: float) -> Hyperparameter:
     """The log variance of the baseline's level and of its two whole-axis trends."""
-    return size("trend", -1.5, events, initial=-1.0)
+    return size("trend", -1.5, events)
 
 
 def baseline_size(events: float) -> Hyperparameter:
     """The log variance of the smoothest departure from the reference law."""
-    return size("baseline", -2.5, events, initial=-1.0)
+    return size("baseline", -2.5, events)
 
 
 def baseline_functions(events: float) -> int:

@@ -12,5 +12,5 @@ DIMENSIONS = np.array([1, 2, 3, 4, 6, 8, 11, 15, 21, 29, 40, 55, 75])
 
 # In log-likelihood. Akaike's price is 1; a little more pays for choosing the frame.
 COST_OF_A_PARAMETER = 1.3
-# What the series adds to a law that fits, and how far that law's rivals may trail.
-SLIGHT_GAIN, HOPELESS = 6, 10
+# What the series adds to a law that fits.
+SLIGHT_GAIN = 6

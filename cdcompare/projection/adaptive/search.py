@@ -23,7 +23,7 @@ from cdcompare.smoothing.reference import (
     sharpen,
 )
 from cdcompare.smoothing.rows import Rows
-from cdcompare.smoothing.weighing import Scored
+from cdcompare.smoothing.weighing import HOPELESS, Scored
 
 _by_score = attrgetter("score")
 
@@ -79,7 +79,7 @@ def search_frames(problem: Problem, choice: FrameChoice) -> list[Scored[Series]]
     if not settled() or max(map(promise_of_a_scale, [first, *others])) > first.score:
         others = ranked(_improvements(choice)) + others
     for candidate in others:
-        if not settled() or candidate.score > max(map(_by_score, fits)) - priors.HOPELESS:
+        if not settled() or candidate.score > max(map(_by_score, fits)) - HOPELESS:
             fits.append(_fit_in_frame(problem, terms, candidate))
     # In a plain frame every effect is shrunk, which an effect of interest must not be.
     if rows.covariates and not settled() and not any(c.of_interest for c in rows.covariates):
