@@ -9,7 +9,11 @@ import numpy as np
 from cdcompare.distribution.base import FittedDistribution
 from cdcompare.distribution.curves import Blend, Curves
 from cdcompare.numerics.arrays import Bools, Floats
-from cdcompare.numerics.blocks import blocks, edges_passed
+from cdcompare.numerics.blocks import blocks, distinct_rows, edges_passed
+from cdcompare.numerics.latest import keeps_latest
+
+# Rows whose curves are made together. Questions about this many or fewer share them.
+CURVES_AT_ONCE = 256
 
 
 class TabulatedDistribution(FittedDistribution):
@@ -19,8 +23,7 @@ class TabulatedDistribution(FittedDistribution):
     costs the same whatever the method. With several, they are made for the rows asked about.
     """
 
-    _rows_at_once = 256
-    _latest: tuple[Floats, Blend] | None = None
+    _rows_at_once = CURVES_AT_ONCE
 
     @abstractmethod
     def _curves(self, x: Floats) -> Curves:
@@ -89,15 +92,10 @@ class TabulatedDistribution(FittedDistribution):
             parts.append(read(self._made_for(x[block]), values[block]))
         return np.concatenate(parts)
 
+    @keeps_latest
     def _made_for(self, x: Floats) -> Blend:
-        """The curves of these rows. The latest are kept, since the next query often shares them."""
-        latest = self._latest
-        if latest is None or not np.array_equal(latest[0], x, equal_nan=True):
-            whole = np.ascontiguousarray(x).view(f"V{x.itemsize * x.shape[1]}")
-            _, firsts, row = np.unique(whole, return_index=True, return_inverse=True)
-            rows = x[firsts]
-            latest = self._latest = x.copy(), Blend(self._curves(rows), row.reshape(-1, 1))
-        return latest[1]
+        rows, row = distinct_rows(x)
+        return Blend(self._curves(rows), row[:, None])
 
     def _blend(self, x: Floats) -> Blend:
         nodes, curves = self._table

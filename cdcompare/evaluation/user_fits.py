@@ -12,6 +12,7 @@ from cdcompare.data.sample import Sample
 from cdcompare.distribution import Curves, FittedDistribution, TabulatedDistribution
 from cdcompare.evaluation.jumps import JumpingFit
 from cdcompare.numerics.arrays import Floats
+from cdcompare.numerics.latest import forget_latest
 from cdcompare.protocol import Estimator
 
 # Kernel methods often build a (points, n) array, so they are asked a few points at a time.
@@ -190,7 +191,8 @@ class _DensityOnly(_UserFit, TabulatedDistribution):
             mass = np.where(np.abs(mass + spilt - 1) < np.abs(mass - 1), mass + spilt, mass)
         require_unit_mass(mass, bool(np.isfinite(data.horizon)))
         rescaled = copy.copy(self)
-        rescaled._rescaled, rescaled._latest = True, None
+        rescaled._rescaled = True
+        forget_latest(rescaled)
         return rescaled
 
     def _pdf(self, y: Floats, x: Floats) -> Floats:

@@ -14,6 +14,15 @@ def blocks(size: int, at_once: int = BLOCK) -> list[slice]:
     return [slice(first, first + at_once) for first in range(0, size, at_once)]
 
 
+def distinct_rows(x: Floats) -> tuple[Floats, Ints]:
+    """The different rows in the order in which they come, and which of them each row is."""
+    if not x.size:
+        return x[:1], np.zeros(len(x), dtype=np.intp)
+    whole = np.ascontiguousarray(x).view(f"V{x.itemsize * x.shape[1]}").ravel()
+    _, firsts, row = np.unique(whole, return_index=True, return_inverse=True)
+    return x[np.sort(firsts)], firsts.argsort().argsort()[row]
+
+
 def edges_passed(edges: Floats, values: Floats) -> Ints:
     """`np.searchsorted(edges, values, "right")`, for values that are not NaN."""
     few = values.size < max(_FEW_VALUES, edges.size)

@@ -16,7 +16,10 @@ def split_position(t: Floats, points: int) -> tuple[Ints, Floats]:
 def interpolate(table: Floats, t: Floats) -> Floats:
     """Rows of a table given on an even grid of [0, 1], at t; constant past the ends."""
     cell, share = split_position(t, len(table))
-    values: Floats = (table[1:] - table[:-1]).take(cell, axis=0)
+    few = cell.size < len(table)
+    values: Floats = (
+        table[cell + 1] - table[cell] if few else (table[1:] - table[:-1]).take(cell, 0)
+    )
     values *= share.reshape(share.shape + (1,) * (table.ndim - 1))
     values += table.take(cell, axis=0)
     return values

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -46,7 +47,7 @@ class Prior:
     """Built block by block, in the order of the coefficients."""
 
     base: Floats = field(default_factory=lambda: np.empty(0))
-    loadings: list[tuple[Hyperparameter, int, Floats]] = field(default_factory=list)
+    loadings: list[tuple[Hyperparameter, slice, ArrayLike]] = field(default_factory=list)
 
     def add(
         self,
@@ -56,17 +57,19 @@ class Prior:
     ) -> None:
         """Append coefficients whose log variance is `base` plus Σ loading × ρ."""
         for hyperparameter, given in (loadings or {}).items():
-            if (loading := np.zeros(count) + np.ravel(given)).any():
-                self.loadings.append((hyperparameter, self.base.size, loading))
+            self.loadings.append(
+                (hyperparameter, slice(self.base.size, self.base.size + count), given)
+            )
         self.base = np.append(self.base, np.full(count, base))
 
     def features(self) -> tuple[list[Hyperparameter], Floats]:
-        """The hyperparameters, and the loading of each coefficient on each."""
+        """The hyperparameters that matter, and the loading of each coefficient on each."""
         column = {h: j for j, h in enumerate(dict.fromkeys(h for h, _, _ in self.loadings))}
         features = np.zeros((self.base.size, len(column)))
-        for hyperparameter, first, loading in self.loadings:
-            features[first : first + loading.size, column[hyperparameter]] = loading
-        return list(column), features
+        for hyperparameter, own, loading in self.loadings:
+            features[own, column[hyperparameter]] = loading
+        used = features.any(axis=0)
+        return list(compress(column, used)), features.compress(used, axis=1)
 
 
 def maximise_evidence(

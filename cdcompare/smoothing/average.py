@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from cdcompare.distribution import Curves, Quantity, TabulatedDistribution
 from cdcompare.distribution.ensemble import Ensemble
 from cdcompare.numerics.arrays import Bools, Floats
 from cdcompare.numerics.blocks import blocks
+from cdcompare.numerics.latest import forget_latest, keeps_latest
 from cdcompare.protocol import Estimator
 from cdcompare.smoothing.bands import Part, Sketch, TimeChanges, band, relative_errors
 from cdcompare.smoothing.choice import FrameChoice
@@ -25,10 +26,19 @@ _TAIL = np.linspace(0, 1, 25)[1:] ** 1.5 * 14
 # Away from the data, the error of the log-hazard is half of what the trend has changed, and this
 # much more for each whole range of the covariate.
 _UNSEEN_DRIFT = 1.5
-_SKETCHED_CELLS = 64
-_ROWS_AT_ONCE = 128
+# With one covariate, and with several, where every row pays for its own.
+_SKETCHED_CELLS = 64, 24
 
 P = TypeVar("P", bound=Part)
+
+
+class _PartCurves(NamedTuple):
+    """For some rows: their whole design, and each part's density and survival at their knots."""
+
+    design: Floats
+    index_errors: list[Floats]
+    knots: Floats
+    curves: list[tuple[Floats, Floats]]
 
 
 class FrameAverage(TabulatedDistribution, Generic[P]):
@@ -56,16 +66,17 @@ class FrameAverage(TabulatedDistribution, Generic[P]):
         }
         order = np.argsort(-weights, kind="stable")
         self._parts = [(float(weights[i]), parts[i]) for i in order if weights[i] > 0]
-        frames = [*(part.frame for _, part in self._parts), *choice.plain()]
-        self._lead = next(frame for frame in frames if frame.components is None)
+        simple = [part.frame for _, part in self._parts if part.frame.components is None]
+        self._lead = (simple or choice.plain())[0]
+        forget_latest(choice.effects)
         self._indices, self._below, self._rows_worth = (
             choice.indices,
             rows.below,
             float(rows.weights.sum()),
         )
         # With several covariates, every row that is asked about pays for its own knots.
-        fineness = self._table_fineness / (1 + (len(data.covariates) > 1))
-        self._resolution = int(np.clip(fineness * data.n**0.25, 48, 256))
+        fineness, least = (5, 32) if len(data.covariates) > 1 else (self._table_fineness, 48)
+        self._resolution = int(np.clip(fineness * data.n**0.25, least, 256))
 
     @property
     def interactions(self) -> list[tuple[str, ...]]:
@@ -93,12 +104,17 @@ class FrameAverage(TabulatedDistribution, Generic[P]):
         off: Bools = ~((x[:, 0] >= first) & (x[:, 0] <= last))
         return off
 
-    def _curves(self, x: Floats) -> Curves:
-        design = self._indices(x)[0]
+    @keeps_latest
+    def _by_part(self, x: Floats) -> _PartCurves:
+        design, index_errors = self._indices(x)
         knots = self._response_knots(design)
+        curves = [part.curves(knots, design) for _, part in self._parts]
+        return _PartCurves(design, index_errors, knots, curves)
+
+    def _curves(self, x: Floats) -> Curves:
+        _, _, knots, curves = self._by_part(x)
         density, beyond = np.zeros(knots.shape), np.zeros(len(x))
-        for weight, part in self._parts:
-            part_density, part_survival = part.curves(knots, design)
+        for (weight, _), (part_density, part_survival) in zip(self._parts, curves, strict=True):
             density += weight * part_density
             beyond += weight * part_survival[:, -1]
         if np.isfinite(self.horizon):
@@ -156,7 +172,7 @@ class FrameAverage(TabulatedDistribution, Generic[P]):
 
     def _band_by_row(self, quantity: Quantity, y: Floats, x: Floats, level: float) -> Floats:
         ends = np.empty((*y.shape, 2))
-        for rows in blocks(len(x), _ROWS_AT_ONCE):
+        for rows in blocks(len(x), self._rows_at_once):
             knots, sketches = self._sketches(x[rows])
             errors = relative_errors(quantity, [w for w, _ in self._parts], sketches)
             ends[rows] = band(self, quantity, y[rows], x[rows], knots, errors, level)
@@ -171,12 +187,13 @@ class FrameAverage(TabulatedDistribution, Generic[P]):
 
     def _sketches(self, x: Floats) -> tuple[Floats, list[Sketch]]:
         """A few knots for each row, and each part's curves and sources of error on them."""
-        design, index_errors = self._indices(x)
-        knots = self._response_knots(design)
-        stride = max(knots.shape[1] // _SKETCHED_CELLS, 1)
-        stride = 1 if any(p.frame.components for _, p in self._parts) else stride
-        few = np.unique(np.append(np.arange(0, knots.shape[1], stride), knots.shape[1] - 1))
-        seen, distance = self._lead.effects.nearest_seen(design)
+        design, index_errors, knots, curves = self._by_part(x)
+        several = x.shape[1] > 1
+        stride = max(knots.shape[1] // _SKETCHED_CELLS[several], 1)
+        # The errors of a narrow mode change from one of its knots to the next.
+        stride = 1 + several if any(p.frame.components for _, p in self._parts) else stride
+        few = np.append(np.arange(0, knots.shape[1] - 1, stride), knots.shape[1] - 1)
+        knots, (seen, distance) = knots[:, few], self._lead.effects.nearest_seen(design)
         doubts: list[tuple[Floats, Floats, Floats]] = [
             ((design + seen) / 2, np.ones((1, len(x))), _UNSEEN_DRIFT * distance)
         ]
@@ -185,20 +202,22 @@ class FrameAverage(TabulatedDistribution, Generic[P]):
             moved[:, j] += size
             doubts.append((moved, errors.T / size, 0 * size))
         sketches = []
-        for _, part in self._parts:
-            density, survival = (curve[:, few] for curve in part.curves(knots, design))
-            survival = np.maximum(survival, 1e-300)
-            sources = part.sources(knots[:, few], design, survival)
+        for (_, part), (density, survival) in zip(self._parts, curves, strict=True):
+            survival = np.maximum(survival[:, few], 1e-300)
+            sources = part.sources(knots, design, survival)
             if (components := part.frame.components) is not None:
-                sources.append(components.source(part.frame.transform(knots[:, few]), design))
-            for moved, directions, drift in doubts:
-                change = np.zeros(density.shape)
-                if not np.array_equal(moved, design, equal_nan=True):
-                    other, left = (curve[:, few] + 1e-300 for curve in part.curves(knots, moved))
-                    change = np.log(other / left) - np.log((density + 1e-300) / survival)
-                profiles = np.stack(
-                    [change.clip(-4, 4), np.broadcast_to(drift[:, None], change.shape)], -1
-                )
+                sources.append(components.source(part.frame.transform(knots), design))
+            sketches.append(Sketch(density[:, few] / survival, -np.log(survival), sources))
+        for moved, directions, drift in doubts:
+            own = np.flatnonzero((np.abs(moved - design) > 0).any(axis=1))
+            for (_, part), (hazard, _, sources) in zip(self._parts, sketches, strict=True):
+                profiles = np.zeros((*knots.shape, 2))
+                profiles[..., 1] = drift[:, None]
+                if own.size:
+                    other, left = part.curves(knots[own], moved[own])
+                    change = np.log((other + 1e-300) / (left + 1e-300)) - np.log(
+                        hazard[own] + 1e-300
+                    )
+                    profiles[own, :, 0] = change.clip(-4, 4)
                 sources.append(Source(profiles, [directions], [2], np.ones(2 * len(directions))))
-            sketches.append(Sketch(density / survival, -np.log(survival), sources))
-        return knots[:, few], sketches
+        return knots, sketches

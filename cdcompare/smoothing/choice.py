@@ -59,7 +59,10 @@ class FrameChoice:
             return []
         events = np.flatnonzero(pilot.event)[np.argsort(pilot.y[pilot.event], kind="stable")]
         y, straight = pilot.y[events], np.append(0, self.effects.roughness)[used] == 0
-        regressors, guesses = self.effects.regressors(pilot.design[events])[used[straight]], {}
+        regressors, guesses = (
+            self.effects.regressors(pilot.design)[np.ix_(used[straight], events)],
+            {},
+        )
         for scale, transform in self._transforms.items():
             slopes = transform.slope(y)
             least = max(pilot.step * float(np.median(slopes)) / 2, 1e-5)

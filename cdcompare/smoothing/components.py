@@ -83,22 +83,29 @@ class _Law:
 
         return total + self.stray * broad * (1 - broad) + _TINY, gradient
 
-    def tail(self, values: Floats, side: int = 1) -> tuple[Floats, Callable[[], Floats]]:
-        """The mass above the values, or below if `side` is −1, and a function for its gradient."""
+    def tail(self, values: Floats) -> tuple[Floats, Callable[[], Floats]]:
+        """The mass above the values, and a function for its gradient."""
         z, heights = self._standardised(values)
-        parts = self.weights * ndtr(-side * z)
+        parts = self.weights * ndtr(-z)
         total = parts.sum(axis=0)
 
         def gradient() -> Floats:
-            return np.stack(
-                [
-                    side * heights * self.units / self.spreads,
-                    side * heights * z,
-                    parts - self.weights * total,
-                ]
-            )
+            shift = heights * self.units / self.spreads
+            return np.stack([shift, heights * z, parts - self.weights * total])
 
-        return total + self.stray * expit(-side * values) + _TINY, gradient
+        return total + self.stray * expit(-values) + _TINY, gradient
+
+    def both_tails(self, values: Floats) -> tuple[Floats, Floats]:
+        """The masses above and below the values, each precise however small it is."""
+        z = (values - self.means) / self.spreads
+        small, passed = ndtr(-np.abs(z)), z > 0
+        above, below = (
+            (self.weights * np.where(own, small, 1 - small)).sum(axis=0)
+            for own in (passed, ~passed)
+        )
+        return above + self.stray * expit(-values) + _TINY, below + self.stray * expit(
+            values
+        ) + _TINY
 
     def _standardised(self, values: Floats) -> tuple[Floats, Floats]:
         z = ((values - self.means) / self.spreads).clip(-37.0, 37.0)
@@ -144,14 +151,14 @@ class Components:
     def residual(self, values: Floats, x: Floats) -> tuple[Floats, Floats]:
         """The normal score of each value, and its slope."""
         law = self._law(x)
-        above, below = law.tail(values)[0], law.tail(values, -1)[0]
-        u = np.where(above < below, -ndtri(np.minimum(above, 0.5)), ndtri(np.minimum(below, 0.5)))
-        return u, law.density(values)[0] * np.sqrt(2 * np.pi) * np.exp(np.minimum(u * u / 2, 600))
+        (above, below), density = law.both_tails(values), law.density(values)[0]
+        u = np.copysign(ndtri(np.minimum(above, below)), below - above)
+        return u, density * np.sqrt(2 * np.pi) * np.exp(np.minimum(u * u / 2, 600))
 
     def knots(self, x: Floats) -> Floats:
         """For each row, increasing values that resolve every component."""
         law = self._law(x)
-        steps = _SPREADS[:: 1 + self.count // 8]
+        steps = _SPREADS[:: 1 + self.count // 8 + (x.shape[1] > 1)]
         return np.sort((law.means + law.spreads * steps).transpose(1, 0, 2).reshape(len(x), -1))
 
     def source(self, values: Floats, x: Floats) -> Source:

@@ -11,10 +11,14 @@ import numpy as np
 
 from cdcompare.numerics.arrays import Bools, Floats, Ints
 from cdcompare.numerics.laplace import Hyperparameter
+from cdcompare.numerics.latest import keeps_latest
 from cdcompare.smoothing.priors import Role, Sizes
 from cdcompare.smoothing.terms import MAIN_KINDS, Curve, Term
 
-_FEW_ROWS = 1024
+# Every frame asks in turn about the same rows, so the regressors of this many are kept.
+_FEW_ROWS = 8192
+# In these roles, the line of an "unshrunk" term has a vague prior.
+_MAIN_ROLES = ("location", "hazard", "mixing")
 
 
 @dataclass(frozen=True)
@@ -69,44 +73,51 @@ class Effects:
         self, role: Role, events: float, noise: float = 1.0, used: Bools | slice = slice(None)
     ) -> dict[Hyperparameter, Floats]:
         """How each hyperparameter enters the log variance of the functions `used` in this role."""
-        sizes, loadings = Sizes(role, events, self.kinds, noise, self.share(used)), {}
-        first = 0
-        for term in self.terms:
-            for hyperparameter, own in term.prior(sizes).items():
-                if hyperparameter not in loadings:
-                    loadings[hyperparameter] = np.zeros(self.owner.size)
-                loadings[hyperparameter][first : first + own.size] = own
-            first += term.roughness.size
-        return {hyperparameter: loading[used] for hyperparameter, loading in loadings.items()}
+        sizes = Sizes(role, events, self.kinds, noise, self.share(used))
+        loadings = {sizes.fade: -np.maximum(self.roughness[used] - 1.0, 0)}
+        parts, members = self._parts
+        members = members[:, used]
+        for j in np.flatnonzero(members.any(axis=1)).tolist():
+            term, curved = parts[j]
+            if curved or term.kind != "unshrunk" or role not in _MAIN_ROLES:
+                for size in sizes.of(term.kind, term.columns, curved):
+                    loadings[size] = loadings[size] + members[j] if size in loadings else members[j]
+        return loadings
+
+    @cached_property
+    def _parts(self) -> tuple[list[tuple[Term, bool]], Floats]:
+        """Each term's lines and then its curves, and which functions are in each of these."""
+        part = 2 * self.owner + (self.roughness > 0)
+        parts = [(term, curved) for term in self.terms for curved in (False, True)]
+        return parts, 1.0 * (part == np.arange(len(parts))[:, None])
 
     def share(self, used: Bools | slice) -> float:
         """The share of the terms that own the functions `used`."""
-        return max(np.unique(self.owner[used]).size, 1) / max(len(self.terms), 1)
+        return max(len({*self.owner[used].tolist()}), 1) / max(len(self.terms), 1)
 
     def regressors(self, design: Floats) -> Floats:
         """The constant and then every function, with a column for each row of `design`."""
-        latest = vars(self).get("_latest")
-        if latest is not None and np.array_equal(latest[0], design, equal_nan=True):
-            return np.asarray(latest[1])
-        regressors = np.ones((1 + self.owner.size, len(design)))
-        for term, first in zip(
-            self.terms, np.searchsorted(self.owner, range(len(self.terms))), strict=True
-        ):
-            regressors[1 + first : 1 + first + term.roughness.size] = term.basis(design).T
-        if len(design) <= _FEW_ROWS:
-            # Every frame of a fit asks about the same block of rows in turn.
-            regressors.flags.writeable = False
-            vars(self)["_latest"] = design.copy(), regressors
+        return self._kept(design) if len(design) <= _FEW_ROWS else self._regressors(design)
+
+    @keeps_latest
+    def _kept(self, design: Floats) -> Floats:
+        return self._regressors(design)
+
+    def _regressors(self, design: Floats) -> Floats:
+        regressors, first = np.ones((1 + self.owner.size, len(design))), 1
+        for term in self.terms:
+            regressors[first : first + term.roughness.size] = term.basis(design).T
+            first += term.roughness.size
+        regressors.flags.writeable = False
         return regressors
 
     def combine(self, coefficients: Floats, design: Floats) -> Floats:
         """Σ coefficient × function at each row; for many rows, without a table of them."""
-        if len(design) <= _FEW_ROWS:
-            return coefficients @ self.regressors(design)[1:]
         total = np.zeros(len(design))
-        for j, term in enumerate(self.terms):
-            if (own := coefficients[self.owner == j]).any():
-                total += term.combine(own, design)
+        if len(design) <= _FEW_ROWS and coefficients.any():
+            return coefficients @ self.regressors(design)[1:]
+        for j in np.unique(self.owner[coefficients != 0]):
+            total += self.terms[j].combine(coefficients[self.owner == j], design)
         return total
 
     def nearest_seen(self, design: Floats) -> tuple[Floats, Floats]:

@@ -157,7 +157,7 @@ def _log_unit(frame: Frame, rows: Rows) -> float:
     """How far log y moves for one standardised residual, or 0 if the frame is not on log y."""
     if frame.transform.origin is None or frame.components is not None:
         return 0.0
-    scale = frame.placement.scale(rows.design[:: len(rows) // 32 + 1]).mean()
+    scale = frame.placement.scale(rows.design).mean()
     return float(scale * frame.transform.spread * frame.axis.width)
 
 

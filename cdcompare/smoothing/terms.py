@@ -1,4 +1,4 @@
-"""The terms of a model in x. Each owns its columns, its basis and its prior."""
+"""The terms of a model in x. Each owns its columns and its basis."""
 
 from __future__ import annotations
 
@@ -10,17 +10,14 @@ import numpy as np
 from cdcompare.data.covariates import Covariate
 from cdcompare.numerics.arrays import Floats, Ints
 from cdcompare.numerics.interpolation import interpolate
-from cdcompare.numerics.laplace import Hyperparameter
 from cdcompare.smoothing.basis import GRID, smooth_basis
 from cdcompare.smoothing.covariate_scale import CovariateScale
-from cdcompare.smoothing.priors import Sizes
 
 # Past the data, a curve goes on at its mean slope over this share of the axis.
 _TREND_SHARE = 0.2
 # A line is scaled by its spread on the rows, but by no less than this share of that on the axis.
 _LEAST_SPREAD = 0.2
 MAIN_KINDS = ("number", "category", "unshrunk")
-_MAIN_ROLES = ("location", "hazard", "mixing")
 
 
 @dataclass(frozen=True)
@@ -46,15 +43,6 @@ class Term(ABC):
     def combine(self, coefficients: Floats, design: Floats) -> Floats:
         """`basis(design) @ coefficients`."""
         return self.basis(design) @ coefficients
-
-    def prior(self, sizes: Sizes) -> dict[Hyperparameter, Floats]:
-        """How each hyperparameter enters the log variance of each coefficient."""
-        loadings = {sizes.fade: -np.maximum(self.roughness - 1.0, 0)}
-        free = self.kind == "unshrunk" and sizes.role in _MAIN_ROLES
-        for curved in (True,) if free else (False, True):
-            if (own := (self.roughness > 0) == curved).any():
-                loadings |= dict.fromkeys(sizes.of(self.kind, self.columns, curved), 1.0 * own)
-        return loadings
 
 
 @dataclass(frozen=True)

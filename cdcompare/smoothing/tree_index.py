@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -37,8 +37,8 @@ _RELEARNT = 0.3
 _MOST_ROUNDS = 400
 # Boosting stops once this many rounds have gained less than this much for each row.
 _PATIENCE, _WORTHWHILE = 8, 5e-4
-# An index is kept if its held-out score is this many standard errors.
-_CLEAR_SCORE = 2.0
+# In standard errors: the held-out score that trees need after a short trial, and at the end.
+_TRIAL_ROUNDS, _FAINT_SCORE, _CLEAR_SCORE = 2, 0.5, 2.0
 
 
 @dataclass(frozen=True)
@@ -98,12 +98,13 @@ class Boosting:
             scores = fits.scores(shift=values - relearnt)
             return scores.value, scores.pull, np.maximum(scores.bend, self._weights / 4)
 
-        model, held_out = self._grow(objective, _LOCATION_TREES)
-        held_out -= relearnt[self._own]
-        if not model or not _follows(fits.scores().pull[self._own], held_out):
+        start, pull = relearnt[self._own], fits.scores().pull[self._own]
+        if (grown := self._grow(objective, _LOCATION_TREES, pull, start)) is None:
             return None
-        index = TreeIndex(self._columns, fits.effects, _RELEARNT * fits.coefficients, model)
-        return index, held_out
+        index = TreeIndex(
+            self._columns, replace(fits.effects), _RELEARNT * fits.coefficients, grown[0]
+        )
+        return index, grown[1] - start
 
     def scale(self, fits: FoldFits) -> tuple[TreeIndex, Floats] | None:
         """An index of the log scale."""
@@ -113,13 +114,20 @@ class Boosting:
             curvature = np.maximum(scores.bend * scores.u**2 + scores.sharp, self._weights)
             return scores.value, scores.stretch - scores.sharp, curvature
 
-        model, held_out = self._grow(objective, _SCALE_TREES)
-        if not model or not _follows(objective(np.zeros(1))[1][self._own], held_out):
+        stretch = objective(np.zeros(1))[1][self._own]
+        if (grown := self._grow(objective, _SCALE_TREES, stretch, 0 * stretch)) is None:
             return None
-        return TreeIndex(self._columns, fits.effects, 0 * fits.coefficients, model), held_out
+        return TreeIndex(
+            self._columns, replace(fits.effects), 0 * fits.coefficients, grown[0]
+        ), grown[1]
 
-    def _grow(self, objective: Objective, trees: dict[str, int]) -> tuple[str, Floats]:
-        """The model at its best round, which is empty if that is the start, and held-out values."""
+    def _grow(
+        self, objective: Objective, trees: dict[str, int], scores: Floats, known: Floats
+    ) -> tuple[str, Floats] | None:
+        """The model at its best round and its held-out values, if the rows' `scores` follow them.
+
+        What the values share with those already `known` does not count.
+        """
         from lightgbm import Booster
 
         folds = int(self.fold.max()) + 1
@@ -137,13 +145,19 @@ class Boosting:
 
         for rounds in range(_MOST_ROUNDS):
             booster.update(fobj=gradients)
+            if rounds == _TRIAL_ROUNDS and _score_test(scores, held_out, known) <= _FAINT_SCORE:
+                return None
             if rounds >= _PATIENCE and max(gains) < max(gains[:-_PATIENCE]) + _WORTHWHILE:
                 break
-        best = int(np.argmax(gains))
-        return booster.model_to_string(best) if best else "", held_out
+        if _score_test(scores, held_out, known) <= _CLEAR_SCORE:
+            return None
+        return booster.model_to_string(int(np.argmax(gains))), held_out
 
 
-def _follows(scores: Floats, index: Floats) -> bool:
-    """Whether the rows' scores clearly rise with the index."""
-    products = (scores - scores.mean()) * (index - index.mean())
-    return bool(products.sum() > _CLEAR_SCORE * np.sqrt(products @ products))
+def _score_test(scores: Floats, index: Floats, known: Floats) -> float:
+    """In standard errors, how the scores rise with the part of the index that is not known."""
+    index, known = index - index.mean(), known - known.mean()
+    products = (scores - scores.mean()) * (
+        index - known * (known @ index) / (known @ known + 1e-300)
+    )
+    return float(products.sum() / np.sqrt(products @ products + 1e-300))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate, pairwise
+from itertools import accumulate, combinations_with_replacement, pairwise
 
 import numpy as np
 
@@ -44,9 +44,25 @@ class Source:
         if self.root.ndim == 1:
             own = loadings(self.root**2, [self.columns[0] ** 2], self.widths)
             return np.asarray((gradient**2 @ own[..., None])[..., 0])
-        weights = self.weights(self.root)
-        spread = gradient @ (weights @ weights.transpose(0, 2, 1))
-        return np.asarray(np.einsum("kmq,kmq->km", spread, gradient))
+        return np.asarray(np.vecdot(gradient @ self._covariances(), gradient))
+
+    def _covariances(self) -> Floats:
+        """Those of each row's weights, (k, Q, Q), from one pair of products at a time."""
+        columns, widths = self.columns, self.widths
+        own, places = (
+            coefficient_slices(columns, widths),
+            list(pairwise(accumulate(widths, initial=0))),
+        )
+        covariance = self.root @ self.root.T
+        result = np.empty((columns[0].shape[1], sum(widths), sum(widths)))
+        longest_first = sorted(range(len(widths)), key=lambda j: -len(columns[j]))
+        for a, b in combinations_with_replacement(longest_first, 2):
+            half = columns[a].T @ covariance[own[a], own[b]].reshape(len(columns[a]), -1)
+            half = half.reshape(len(result), widths[a], len(columns[b]), widths[b])
+            block = np.einsum("kqpr,pk->kqr", half, columns[b])
+            result[:, slice(*places[a]), slice(*places[b])] = block
+            result[:, slice(*places[b]), slice(*places[a])] = block.transpose(0, 2, 1)
+        return result
 
     def coefficient_draws(self, count: int, rng: np.random.Generator) -> Floats:
         """Errors of the coefficients, with a column for each draw."""

@@ -63,6 +63,6 @@ def _stacked(scores: Floats, by_row: Floats, counted: Floats) -> Floats:
             weights * (likelihood @ (counted / (weights @ likelihood))) + _PRIOR_ROWS / scores.size
         )
         previous, weights = weights, rows / rows.sum()
-        if np.abs(weights - previous).max() < 2e-4:
+        if np.abs(weights - previous).max() < 5e-4:
             break
     return weights

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -43,7 +44,7 @@ class ExposureTable:
     brackets: Brackets | None
     log_jacobians: Floats
 
-    @property
+    @cached_property
     def nodes(self) -> Floats:
         return np.linspace(0, 1, self.events.shape[1])
 

@@ -139,7 +139,8 @@ class LogHazard:
         used = self._minor & (effects.roughness <= across)
         if not used.any():
             return
-        rough, order = np.meshgrid(effects.roughness[used], np.arange(along), indexing="ij")
+        owner, rough = np.repeat([effects.owner[used], effects.roughness[used]], along, axis=1)
+        order = np.arange(owner.size) % along
         loadings = {
             priors.FADE_IN_T: -1.0 * order,
             priors.FADE_IN_X: -np.maximum(rough - 1.0, 0),
@@ -148,10 +149,9 @@ class LogHazard:
         sizes = Sizes(
             "varying", self.events, {"any": effects.covariates}, share=effects.share(used)
         )
-        for j in np.unique(effects.owner[used]):
-            own, term = (effects.owner[used] == j)[:, None] + 0.0 * order, effects.terms[j]
-            for size in sizes.of("any", (term.kind, term.columns), curved=False):
-                loadings[size] = loadings.get(size, 0.0) + own
+        for j in dict.fromkeys(owner.tolist()):
+            for size in sizes.of("any", (effects.terms[j].kind, effects.terms[j].columns), False):
+                loadings[size] = loadings.get(size, 0.0) + (owner == j)
         self.prior.add(order.size, loadings)
         survival = np.exp(-np.minimum(np.cumsum(np.exp(np.minimum(baseline, 8))) / GRID.size, 500))
         profiles = as_hazard_changes(smooth[None, :, :along], np.append(1, survival[:-1])[None])[0]

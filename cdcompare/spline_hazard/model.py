@@ -140,9 +140,9 @@ def with_sandwich(fit: FramedHazard, rows: Rows) -> FramedHazard:
 def _likelihood(
     model: LogHazard, table: ExposureTable, columns: list[Floats] | None = None
 ) -> PoissonLikelihood:
-    profiles = [interpolate(term.profiles, table.nodes) for term in model.terms]
-    offset = interpolate(model.offset, table.nodes)
-    return PoissonLikelihood(table, offset, columns or model.columns(table.design), profiles)
+    stacked = interpolate(np.column_stack([model.offset, model.profiles]), table.nodes)
+    offset, *profiles = np.split(stacked, np.cumsum([1, *model.widths[:-1]]), axis=1)
+    return PoissonLikelihood(table, offset[:, 0], columns or model.columns(table.design), profiles)
 
 
 def _fit(

@@ -38,7 +38,7 @@ class PoissonLikelihood:
     ) -> None:
         self._table, self._offset, self._columns, self._parts = table, offset, columns, profiles
         self._blocks = blocks(len(table.events), _GROUPS_AT_ONCE)
-        self._profiles = np.hstack(profiles)
+        self._profiles = np.hstack(profiles).T.copy()
         self._widths = [profile.shape[1] for profile in profiles]
         self._own_coefficients = coefficient_slices(columns, self._widths)
 
@@ -69,7 +69,9 @@ class PoissonLikelihood:
 
     def _log_hazard(self, theta: Floats, block: slice) -> Floats:
         weights = loadings(theta, [columns[:, block] for columns in self._columns], self._widths)
-        return np.minimum(self._offset + weights @ self._profiles.T, _LARGEST_LOG_HAZARD)
+        log_hazard: Floats = weights @ self._profiles
+        log_hazard += self._offset
+        return np.minimum(log_hazard, _LARGEST_LOG_HAZARD, out=log_hazard)
 
     def _gradients(self, cells: Floats, groups: Ints | slice) -> Floats:
         """For each row of `cells`, their sum times the gradient of the log-hazard."""
@@ -130,10 +132,15 @@ class PoissonLikelihood:
 
 def _weighted_products(first: Floats, second: Floats, expected: Floats, products: Floats) -> Floats:
     """Σ over g, k of products[q, k]·expected[g, k]·first[p, g]·second[r, g], as [q, p, r]."""
-    if len(first) == 1:
-        return products @ ((first * second) @ expected).T
     if len(first) < len(second):
         return _weighted_products(second, first, expected, products).transpose(0, 2, 1)
-    weighted: Floats = (products @ expected.T)[:, None, :] * second
-    sums = first @ weighted.reshape(-1, len(expected)).T
+    if len(products) * len(expected) > len(second) * (len(products) + len(expected)) * 4:
+        # With many profiles and few columns, it is cheaper to sum over the groups first.
+        sums = (first[:, None] * second).reshape(-1, len(expected)) @ expected
+        return (products @ sums.T).reshape(-1, len(first), len(second))
+    weights = products @ expected.T
+    if first is second and len(weights) == 1 and weights.min() >= 0:
+        root = first * np.sqrt(weights)
+        return np.asarray(root @ root.T)[None]
+    sums = first @ (weights[:, None, :] * second).reshape(-1, len(expected)).T
     return sums.reshape(len(first), len(products), -1).transpose(1, 0, 2)

@@ -11,6 +11,7 @@ from cdcompare.evaluation.adapters.points import checked, reading_times
 from cdcompare.evaluation.jumps import JumpingFit
 from cdcompare.evaluation.user_fits import ask_law, require_unit_mass
 from cdcompare.numerics.arrays import Floats
+from cdcompare.numerics.latest import keeps_latest
 from cdcompare.protocol import Estimator
 
 _ROWS_CHECKED = 32
@@ -56,19 +57,18 @@ class GridDensityFit(TabulatedDistribution):
 class DistributionFit(JumpingFit):
     """`predict(x)` gives a scipy-like distribution whose parameters have one value for each row."""
 
-    _latest: tuple[Floats, Any] | None = None
-
     def __init__(
         self, data: Sample, estimator: Estimator, predict: Callable[[Floats], Any], takes_gaps: bool
     ) -> None:
         super().__init__(data, estimator, horizon=data.horizon)
         self._predict, self._takes_gaps = predict, takes_gaps
 
+    @keeps_latest
+    def _law(self, x: Floats) -> Any:
+        return self._predict(x)
+
     def _ask(self, quantity: str, y: Floats, x: Floats) -> Floats:
-        latest = self._latest
-        if latest is None or not np.array_equal(latest[0], x, equal_nan=True):
-            latest = self._latest = x.copy(), self._predict(x)
-        values = np.asarray(ask_law(latest[1], quantity, y.T), dtype=float)
+        values = np.asarray(ask_law(self._law(x), quantity, y.T), dtype=float)
         if values.shape != y.T.shape:
             raise ValueError(
                 f"The model's distribution gave shape {values.shape} for values of shape "

@@ -13,8 +13,9 @@ from cdcompare.evaluation.adapters.monotone import MonotoneCubic, rising
 from cdcompare.evaluation.adapters.points import Points, cosine_levels, jump_times
 from cdcompare.evaluation.jumps import JumpingFit
 from cdcompare.numerics.arrays import Floats
-from cdcompare.numerics.blocks import blocks
+from cdcompare.numerics.blocks import blocks, distinct_rows
 from cdcompare.numerics.interpolation import search_rows
+from cdcompare.numerics.latest import keeps_latest
 from cdcompare.protocol import Estimator
 
 _FEWEST_PIECES, _MOST_PIECES = 6, 128
@@ -36,8 +37,6 @@ class SmoothedFit(JumpingFit):
     `predict` takes encoded rows. A jump at a heap, or on a coarse grid, stays a point mass.
     `pieces` cuts each law at that many levels; with `levels`, it is cut at those.
     """
-
-    _latest: tuple[Floats, Floats, MonotoneCubic] | None = None
 
     def __init__(
         self,
@@ -106,15 +105,13 @@ class SmoothedFit(JumpingFit):
         share = -np.expm1(-t)
         return t + np.log(share), 1 / (share * self._scale)
 
+    @keeps_latest
     def _made_for(self, x: Floats) -> tuple[Floats, MonotoneCubic]:
-        """The jumps and the cubic. The latest are kept, since the next query often shares them."""
-        latest = self._latest
-        if latest is None or not np.array_equal(latest[0], x, equal_nan=True):
-            rows, row = np.unique(x, axis=0, return_inverse=True)
-            parts = [self._cut(rows[b], self._levels) for b in blocks(len(rows), _ROWS_AT_ONCE)]
-            jumps, *points = (np.concatenate(a)[row.ravel()] for a in zip(*parts, strict=True))
-            latest = self._latest = x.copy(), jumps, MonotoneCubic(*points)
-        return latest[1:]
+        """The jumps and the cubic."""
+        rows, row = distinct_rows(x)
+        parts = [self._cut(rows[b], self._levels) for b in blocks(len(rows), _ROWS_AT_ONCE)]
+        jumps, *points = (np.concatenate(a)[row] for a in zip(*parts, strict=True))
+        return jumps, MonotoneCubic(*points)
 
     def _pdf(self, y: Floats, x: Floats) -> Floats:
         (jumps, cubic), (t, stretch) = self._made_for(x), self._warp(y)
