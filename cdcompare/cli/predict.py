@@ -9,7 +9,6 @@ from cdcompare.cli.options import Overwrite
 from cdcompare.cli.table_options import by_column
 from cdcompare.cli.terminal import progress
 
-_ROWS_AT_ONCE = 20_000
 _QUARTILES = (0.25, 0.5, 0.75)
 
 
@@ -52,13 +51,10 @@ def predict(
     Examples:
       cdcompare predict results/model.nc new.csv --id patient --at 365 --at 1826
     """
-    import pandas as pd
-
     from cdcompare.io.netcdf import load_model
     from cdcompare.io.new_rows import read_covariates
     from cdcompare.io.predictions import default_times, predictions
     from cdcompare.io.tidy import write_rows
-    from cdcompare.numerics.blocks import blocks
 
     if out.exists() and any(given.exists() and out.samefile(given) for given in (model, file)):
         raise ValueError(f"{out} is the input, and would be lost. Choose another --out.")
@@ -77,11 +73,14 @@ def predict(
             decimal=decimal,
             encoding=encoding,
         )
-        times, parts = at or default_times(fit), []
-        for block in blocks(len(rows), _ROWS_AT_ONCE):
-            step(f"Predicted {block.start:,} of {len(rows):,} rows")
-            parts.append(predictions(fit, rows.iloc[block], times, quantile or _QUARTILES, level))
-        table = pd.concat(parts)
+        table = predictions(
+            fit,
+            rows,
+            at or default_times(fit),
+            quantile or _QUARTILES,
+            level,
+            lambda share: step(f"Predicted {share:.0%} of {len(rows):,} rows"),
+        )
         write_rows(table.reset_index(allow_duplicates=True), out, overwrite)
     print(f"Wrote {out}: {len(table):,} rows")
     if blank := int(table.filter(like="survival").isna().any(axis=1).sum()):

@@ -13,7 +13,7 @@ from cdcompare.numerics.blocks import blocks, distinct_rows, edges_passed
 from cdcompare.numerics.latest import keeps_latest
 
 # Rows whose curves are made together. Questions about this many or fewer share them.
-CURVES_AT_ONCE = 256
+CURVES_AT_ONCE = 512
 
 
 class TabulatedDistribution(FittedDistribution):

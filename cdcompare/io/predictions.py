@@ -1,12 +1,15 @@
 """A fit's answers for each row of a new table."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
 
 from cdcompare.distribution import FittedDistribution
+from cdcompare.distribution.tabulated import CURVES_AT_ONCE
 from cdcompare.evaluation.grids import round_values
+from cdcompare.numerics.arrays import Floats
+from cdcompare.numerics.blocks import BLOCK, blocks
 
 _DEFAULT_TIMES = 3
 
@@ -26,9 +29,31 @@ def predictions(
     times: Sequence[float],
     shares: Sequence[float],
     level: float,
+    progress: Callable[[float], None],
 ) -> pd.DataFrame:
     """Survival with its band at each time, each cause's incidence, and quantiles at `shares`."""
-    x, at = rows if rows.shape[1] else None, np.array(times, dtype=float)[:, None]
+    which, several = np.zeros(len(rows), dtype=np.intp), rows.shape[1] > 1
+    if rows.shape[1]:
+        plain = rows.reset_index(drop=True)
+        which = plain.groupby([*plain], sort=False, dropna=False, observed=True).ngroup().to_numpy()
+    distinct, parts = rows.iloc[np.unique(which, return_index=True)[1]], []
+    for block in blocks(len(distinct), CURVES_AT_ONCE if several else BLOCK):
+        progress(block.start / len(distinct))
+        parts.append(_answers(fit, distinct.iloc[block], times, shares, level))
+    columns = {name: np.concatenate([part[name] for part in parts])[which] for name in parts[0]}
+    return pd.DataFrame(columns, rows.index)
+
+
+def _answers(
+    fit: FittedDistribution,
+    rows: pd.DataFrame,
+    times: Sequence[float],
+    shares: Sequence[float],
+    level: float,
+) -> dict[str, Floats]:
+    # Without their labels, the columns need no pairing in each question.
+    x = {name: column.array for name, column in rows.items()} or None
+    at = np.array(times, dtype=float)[:, None]
     curves = {"survival": (fit.sf(at, x), *fit.interval("sf", at, x, level))}
     for cause in fit.schema.causes:
         band = fit.interval("incidence", at, x, level, cause=cause)
@@ -41,6 +66,4 @@ def predictions(
     }
     quantiles = fit.quantile(np.array(shares, dtype=float)[:, None], x)
     columns |= {f"quantile_{share:g}": row for share, row in zip(shares, quantiles, strict=True)}
-    return pd.DataFrame(
-        {name: np.broadcast_to(v, len(rows)) for name, v in columns.items()}, rows.index
-    )
+    return {name: np.broadcast_to(values, len(rows)) for name, values in columns.items()}

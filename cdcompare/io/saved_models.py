@@ -46,7 +46,9 @@ from cdcompare.spline_hazard.framed_hazard import FramedHazard
 from cdcompare.spline_hazard.log_hazard import LogHazard, TensorTerm
 
 KIND = "model"
-MODEL_FORMAT = 1
+MODEL_FORMAT = 2
+# The fields that format 1 lacks, and the values with which it answers as it did.
+_ADDED_IN_2 = {"margin": 0.25, "relearnt": 0.0}
 
 _FIT = "schema estimator start horizon follow_up _takes_gaps _is_bayesian"
 _AVERAGE = f"{_FIT} frame_weights _parts _lead _indices _below _rows_worth _resolution"
@@ -75,7 +77,7 @@ _LAYOUT: dict[str, tuple[type, str]] = {
     "interaction": (Interaction, f"{_TERM} first second pairs centre"),
     "indices": (Indices, "indices"),
     "ridge index": (RidgeIndex, "numeric centres spreads factors firsts table"),
-    "tree index": (TreeIndex, "columns effects relearnt model"),
+    "tree index": (TreeIndex, "columns effects coefficients models relearnt"),
     "frame": (Frame, "name transform placement axis log_evidence components"),
     "transform": (Transform, "centre spread origin floor"),
     "placement": (Placement, "effects regression"),
@@ -127,6 +129,7 @@ def from_dataset(stored: xr.Dataset) -> FittedDistribution:
         numbers = stored["numbers"].to_numpy()
         for tag, fields in json.loads(stored["structure"].to_numpy().tobytes()):
             kind, names = _LAYOUT[tag]
+            fields = _ADDED_IN_2 | fields if found == 1 else fields
             made: Any = object.__new__(kind)
             vars(made).update(
                 {name: _value(fields[name], numbers, objects) for name in names.split()}

@@ -164,7 +164,8 @@ class _HyperparameterSearch:
             slope -= departure * precision
             curvature.ravel()[:: slope.size + 1] += precision
             move = lapack.dposv(curvature, slope)[1] if slope.size else slope
-            if settled := slope @ move < 2 * tolerance * (1 + _SLACK * move.size):
+            free = move.size - (precision / curvature.diagonal()).sum()
+            if settled := slope @ move < 2 * tolerance * (1 + _SLACK * free):
                 self._move = 0 * move
                 break
             # A hyperparameter that turns back has overshot.

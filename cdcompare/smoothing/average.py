@@ -10,8 +10,9 @@ import numpy as np
 from cdcompare.data.sample import Sample
 from cdcompare.distribution import Curves, Quantity, TabulatedDistribution
 from cdcompare.distribution.ensemble import Ensemble
-from cdcompare.numerics.arrays import Bools, Floats
+from cdcompare.numerics.arrays import Bools, Floats, Ints
 from cdcompare.numerics.blocks import blocks
+from cdcompare.numerics.interpolation import search_rows
 from cdcompare.numerics.latest import forget_latest, keeps_latest
 from cdcompare.protocol import Estimator
 from cdcompare.smoothing.bands import Part, Sketch, TimeChanges, band, relative_errors
@@ -27,7 +28,8 @@ _TAIL = np.linspace(0, 1, 25)[1:] ** 1.5 * 14
 # much more for each whole range of the covariate.
 _UNSEEN_DRIFT = 1.5
 # With one covariate, and with several, where every row pays for its own.
-_SKETCHED_CELLS = 64, 24
+_C, _D = 1e-3, 0.2
+_SKETCHED_CELLS = 96, 24
 
 P = TypeVar("P", bound=Part)
 
@@ -188,12 +190,9 @@ class FrameAverage(TabulatedDistribution, Generic[P]):
     def _sketches(self, x: Floats) -> tuple[Floats, list[Sketch]]:
         """A few knots for each row, and each part's curves and sources of error on them."""
         design, index_errors, knots, curves = self._by_part(x)
-        several = x.shape[1] > 1
-        stride = max(knots.shape[1] // _SKETCHED_CELLS[several], 1)
-        # The errors of a narrow mode change from one of its knots to the next.
-        stride = 1 + several if any(p.frame.components for _, p in self._parts) else stride
-        few = np.append(np.arange(0, knots.shape[1] - 1, stride), knots.shape[1] - 1)
-        knots, (seen, distance) = knots[:, few], self._lead.effects.nearest_seen(design)
+        passed = sum(w * (1 - own[1]) for (w, _), own in zip(self._parts, curves, strict=True))
+        few = _spread_over(passed, _SKETCHED_CELLS[x.shape[1] > 1])
+        knots, (seen, distance) = knots[few], self._lead.effects.nearest_seen(design)
         doubts: list[tuple[Floats, Floats, Floats]] = [
             ((design + seen) / 2, np.ones((1, len(x))), _UNSEEN_DRIFT * distance)
         ]
@@ -203,11 +202,11 @@ class FrameAverage(TabulatedDistribution, Generic[P]):
             doubts.append((moved, errors.T / size, 0 * size))
         sketches = []
         for (_, part), (density, survival) in zip(self._parts, curves, strict=True):
-            survival = np.maximum(survival[:, few], 1e-300)
+            survival = np.maximum(survival[few], 1e-300)
             sources = part.sources(knots, design, survival)
             if (components := part.frame.components) is not None:
                 sources.append(components.source(part.frame.transform(knots), design))
-            sketches.append(Sketch(density[:, few] / survival, -np.log(survival), sources))
+            sketches.append(Sketch(density[few] / survival, -np.log(survival), sources))
         for moved, directions, drift in doubts:
             own = np.flatnonzero((np.abs(moved - design) > 0).any(axis=1))
             for (_, part), (hazard, _, sources) in zip(self._parts, sketches, strict=True):
@@ -221,3 +220,11 @@ class FrameAverage(TabulatedDistribution, Generic[P]):
                     profiles[own, :, 0] = change.clip(-4, 4)
                 sources.append(Source(profiles, [directions], [2], np.ones(2 * len(directions))))
         return knots, sketches
+
+
+def _spread_over(passed: Floats, cells: int) -> tuple[Ints, Ints]:
+    """An index of a few of each row's knots: half are evenly spaced, and half follow the mass."""
+    passed = np.maximum.accumulate(passed, axis=1).clip(_C, 1 - _C)
+    length = np.log(passed / (1 - passed)) * _D + np.linspace(0, 1, passed.shape[1])
+    wanted = length[:, :1] + (length[:, -1:] - length[:, :1]) * np.linspace(0, 1, cells + 1)
+    return np.arange(len(passed))[:, None], search_rows(length[:, :-1], wanted - 1e-9)

@@ -64,16 +64,28 @@ def relative_errors(
 def _spread(quantity: Quantity, sketch: Sketch) -> tuple[Floats, Floats]:
     hazard, cumulative, sources = sketch
     value = {"hazard": hazard, "pdf": hazard * np.exp(-cumulative)}.get(quantity, cumulative)
-    steps, variance = np.diff(cumulative, prepend=0)[..., None], np.zeros(hazard.shape)
-    for source in sources:
-        gradient = profiles = source.profiles
-        if quantity != "hazard":
-            gradient = np.cumsum(steps * _cell_means(profiles), axis=1)
-        if quantity == "pdf":
-            gradient = profiles - gradient
-        variance += source.variance(gradient)
+    gradient = profiles = np.concatenate([source.profiles for source in sources], axis=2)
+    if quantity != "hazard":
+        gradient = _integrals(profiles, cumulative)
+    if quantity == "pdf":
+        gradient = profiles - gradient
+    cuts = np.cumsum([source.profiles.shape[2] for source in sources[:-1]], dtype=np.intp)
+    variance = sum(map(Source.variance, sources, np.split(gradient, cuts, axis=2)), 0 * hazard)
     value = np.minimum(value, 1e100)
     return value, np.maximum(variance, 0) * (1 if quantity in ("sf", "cdf") else value**2)
+
+
+def _integrals(profiles: Floats, cumulative: Floats) -> Floats:
+    """Each profile's integral against the cumulative hazard, up to every knot."""
+    halves = np.diff(cumulative)[..., None] / 2
+    integrals = np.empty((profiles.shape[1], len(profiles), profiles.shape[2]))
+    integrals[0] = profiles[:, 0] * cumulative[:, :1]
+    # Knot by knot the arrays stay in cache, and `cumsum` is slow along a middle axis.
+    for j, integral in enumerate(integrals[1:]):
+        np.add(profiles[:, j], profiles[:, j + 1], out=integral)
+        integral *= halves[:, j]
+        integral += integrals[j]
+    return integrals.transpose(1, 0, 2)
 
 
 def _cell_means(values: Floats) -> Floats:

@@ -80,6 +80,9 @@ class Sizes:
         name = self.role, kind, curved
         if (count := self.terms[kind]) == 1:
             return [size((*name, term), readiness, self.events)]
-        shared = size(name, readiness - MULTIPLICITY * log(count), self.events)
+        lone, crowding = size(name, readiness, self.events), MULTIPLICITY * log(count)
+        shared = Hyperparameter(
+            name, lone.mean - crowding, SHARED_SPREAD * self.share, lone.initial - crowding
+        )
         own = Hyperparameter((*name, term), 0.0, OWN_SPREAD, 0.0, OWN_FREEDOM)
-        return [shared._replace(spread=SHARED_SPREAD * self.share), own]
+        return [shared, own]

@@ -38,37 +38,46 @@ _MOST_ROUNDS = 400
 # Boosting stops once this many rounds have gained less than this much for each row.
 _PATIENCE, _WORTHWHILE = 8, 5e-4
 # In standard errors: the held-out score that trees need after a short trial, and at the end.
-_TRIAL_ROUNDS, _FAINT_SCORE, _CLEAR_SCORE = 2, 0.5, 2.0
+_TRIAL_ROUNDS, _FAINT_SCORE, _CLEAR_SCORE = 3, 0.0, 2.0
 
 
 @dataclass(frozen=True)
 class TreeIndex:
-    """The mean of a boosted model for each fold, less the sum of terms that they relearnt.
+    """The mean of a boosted model for each fold, less the share of the terms that they `relearnt`.
 
-    `model` is LightGBM's text, with an output for each fold. It reads the `columns` of the design.
+    The `models` are LightGBM's text, and have an output for each fold between them. They read the
+    `columns` of the design and, if they have one more input, the terms with these `coefficients`.
     """
 
     columns: Ints
     effects: Effects
-    relearnt: Floats
-    model: str
+    coefficients: Floats
+    models: tuple[str, ...]
+    relearnt: float
 
     def __call__(self, design: Floats) -> tuple[Floats, Floats]:
         """The index at each row, and a (k, folds) table whose rows' squares sum to its variance."""
-        values = self._booster.predict(design[:, self.columns], raw_score=True, num_threads=1)
+        terms = self.effects.combine(self.coefficients, design)
+        inputs = np.column_stack([design[:, self.columns], terms.round(4)])
+        values = np.column_stack(
+            [
+                b.predict(inputs[:, : b.num_feature()], raw_score=True, num_threads=1)
+                for b in self._boosters
+            ]
+        )
         mean = values.mean(axis=1)
         # The jackknife, with a fold in place of a row.
         errors = (values - mean[:, None]) * np.sqrt(1 - 1 / values.shape[1])
-        return mean - self.effects.combine(self.relearnt, design), errors
+        return mean - self.relearnt * terms, errors
 
     @cached_property
-    def _booster(self) -> Any:
+    def _boosters(self) -> list[Any]:
         from lightgbm import Booster
 
-        return Booster(model_str=self.model)
+        return [Booster(model_str=model) for model in self.models]
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_booster"}
+        return {name: value for name, value in vars(self).items() if name != "_boosters"}
 
 
 class Boosting:
@@ -101,10 +110,7 @@ class Boosting:
         start, pull = relearnt[self._own], fits.scores().pull[self._own]
         if (grown := self._grow(objective, _LOCATION_TREES, pull, start)) is None:
             return None
-        index = TreeIndex(
-            self._columns, replace(fits.effects), _RELEARNT * fits.coefficients, grown[0]
-        )
-        return index, grown[1] - start
+        return self._index(fits, fits.coefficients, grown[0], _RELEARNT), grown[1] - start
 
     def scale(self, fits: FoldFits) -> tuple[TreeIndex, Floats] | None:
         """An index of the log scale."""
@@ -117,9 +123,13 @@ class Boosting:
         stretch = objective(np.zeros(1))[1][self._own]
         if (grown := self._grow(objective, _SCALE_TREES, stretch, 0 * stretch)) is None:
             return None
-        return TreeIndex(
-            self._columns, replace(fits.effects), 0 * fits.coefficients, grown[0]
-        ), grown[1]
+        return self._index(fits, 0 * fits.coefficients, grown[0], 0.0), grown[1]
+
+    def _index(
+        self, fits: FoldFits, coefficients: Floats, model: str, relearnt: float
+    ) -> TreeIndex:
+        # A copy of the effects holds none of the rows' regressors.
+        return TreeIndex(self._columns, replace(fits.effects), coefficients, (model,), relearnt)
 
     def _grow(
         self, objective: Objective, trees: dict[str, int], scores: Floats, known: Floats
