@@ -24,7 +24,7 @@ _NEGLIGIBLE_EDF = 1e-2
 _MOST_NEWTON_STEPS = 40
 # In log variance. A step may be longer where the prior is wide.
 _LONGEST_STEP = 2.5
-# Each free parameter adds noise to the objective, so the tolerance grows by this share for each.
+# Each effective coefficient adds noise to the fit, so a Newton step may leave this share more.
 _SLACK = 0.2
 
 # Coefficients -> the log-likelihood, and a function for its gradient and information.
@@ -164,8 +164,7 @@ class _HyperparameterSearch:
             slope -= departure * precision
             curvature.ravel()[:: slope.size + 1] += precision
             move = lapack.dposv(curvature, slope)[1] if slope.size else slope
-            free = move.size - (precision / curvature.diagonal()).sum()
-            if settled := slope @ move < 2 * tolerance * (1 + _SLACK * free):
+            if settled := slope @ move < 2 * tolerance:
                 self._move = 0 * move
                 break
             # A hyperparameter that turns back has overshot.

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
+from scipy.special import logit
 
 from cdcompare.data.sample import Sample
 from cdcompare.distribution import Curves, Quantity, TabulatedDistribution
@@ -27,9 +28,9 @@ _TAIL = np.linspace(0, 1, 25)[1:] ** 1.5 * 14
 # Away from the data, the error of the log-hazard is half of what the trend has changed, and this
 # much more for each whole range of the covariate.
 _UNSEEN_DRIFT = 1.5
-# With one covariate, and with several, where every row pays for its own.
-_C, _D = 1e-3, 0.2
-_SKETCHED_CELLS = 96, 24
+# Errors are found on this many cells. With several covariates, every row pays for its own,
+# so there are few, and twice that where a narrow mode or an index can change them abruptly.
+_LONE_CELLS, _SEVERAL_CELLS = 96, 28
 
 P = TypeVar("P", bound=Part)
 
@@ -191,7 +192,8 @@ class FrameAverage(TabulatedDistribution, Generic[P]):
         """A few knots for each row, and each part's curves and sources of error on them."""
         design, index_errors, knots, curves = self._by_part(x)
         passed = sum(w * (1 - own[1]) for (w, _), own in zip(self._parts, curves, strict=True))
-        few = _spread_over(passed, _SKETCHED_CELLS[x.shape[1] > 1])
+        sharp = bool(index_errors) or any(part.frame.components for _, part in self._parts)
+        few = _spread_over(passed, _LONE_CELLS if x.shape[1] <= 1 else _SEVERAL_CELLS * (1 + sharp))
         knots, (seen, distance) = knots[few], self._lead.effects.nearest_seen(design)
         doubts: list[tuple[Floats, Floats, Floats]] = [
             ((design + seen) / 2, np.ones((1, len(x))), _UNSEEN_DRIFT * distance)
@@ -223,8 +225,8 @@ class FrameAverage(TabulatedDistribution, Generic[P]):
 
 
 def _spread_over(passed: Floats, cells: int) -> tuple[Ints, Ints]:
-    """An index of a few of each row's knots: half are evenly spaced, and half follow the mass."""
-    passed = np.maximum.accumulate(passed, axis=1).clip(_C, 1 - _C)
-    length = np.log(passed / (1 - passed)) * _D + np.linspace(0, 1, passed.shape[1])
+    """An index of a few of each row's knots: spread both evenly and by the mass `passed`."""
+    passed = np.maximum.accumulate(passed, axis=1).clip(1e-3, 1 - 1e-3)
+    length = logit(passed) / 10 + np.linspace(0, 1, passed.shape[1])
     wanted = length[:, :1] + (length[:, -1:] - length[:, :1]) * np.linspace(0, 1, cells + 1)
     return np.arange(len(passed))[:, None], search_rows(length[:, :-1], wanted - 1e-9)

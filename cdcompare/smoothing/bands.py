@@ -66,7 +66,7 @@ def _spread(quantity: Quantity, sketch: Sketch) -> tuple[Floats, Floats]:
     value = {"hazard": hazard, "pdf": hazard * np.exp(-cumulative)}.get(quantity, cumulative)
     gradient = profiles = np.concatenate([source.profiles for source in sources], axis=2)
     if quantity != "hazard":
-        gradient = _integrals(profiles, cumulative)
+        gradient = _integrals(profiles, hazard, cumulative)
     if quantity == "pdf":
         gradient = profiles - gradient
     cuts = np.cumsum([source.profiles.shape[2] for source in sources[:-1]], dtype=np.intp)
@@ -75,25 +75,24 @@ def _spread(quantity: Quantity, sketch: Sketch) -> tuple[Floats, Floats]:
     return value, np.maximum(variance, 0) * (1 if quantity in ("sf", "cdf") else value**2)
 
 
-def _integrals(profiles: Floats, cumulative: Floats) -> Floats:
+def _integrals(profiles: Floats, hazard: Floats, cumulative: Floats) -> Floats:
     """Each profile's integral against the cumulative hazard, up to every knot."""
-    halves = np.diff(cumulative)[..., None] / 2
+    steps, shares = np.diff(cumulative)[..., None], _centroids(hazard)
+    earlier, later = steps * (1 - shares), steps * shares
     integrals = np.empty((profiles.shape[1], len(profiles), profiles.shape[2]))
     integrals[0] = profiles[:, 0] * cumulative[:, :1]
     # Knot by knot the arrays stay in cache, and `cumsum` is slow along a middle axis.
     for j, integral in enumerate(integrals[1:]):
-        np.add(profiles[:, j], profiles[:, j + 1], out=integral)
-        integral *= halves[:, j]
+        np.add(profiles[:, j] * earlier[:, j], profiles[:, j + 1] * later[:, j], out=integral)
         integral += integrals[j]
     return integrals.transpose(1, 0, 2)
 
 
-def _cell_means(values: Floats) -> Floats:
-    """The mean of each knot's value and the one before it, along the second axis."""
-    means = values.copy()
-    means[:, 1:] += values[:, :-1]
-    means[:, 1:] /= 2
-    return means
+def _centroids(hazard: Floats) -> Floats:
+    """About how far through each cell its hazard is centred, as (k, cells, 1)."""
+    roots = np.sqrt(np.minimum(hazard, 1e300) + 1e-300)[..., None]
+    shares: Floats = roots[:, 1:] / (roots[:, :-1] + roots[:, 1:])
+    return shares
 
 
 def band(
@@ -201,7 +200,8 @@ class TimeChanges(Ensemble):
             profiles, weights = zip(
                 *((s.profiles[:, :needed], s.weights(e[:, own])) for s, e in pairs), strict=True
             )
-            means = _cell_means(np.concatenate(profiles, axis=2))
+            means = np.concatenate(profiles, axis=2)
+            means[:, 1:] -= np.diff(means, axis=1) * (1 - _centroids(sketch.hazard[:, :needed]))
             factors = _factors(
                 means.astype(np.float32) @ np.concatenate(weights, axis=1, dtype=np.float32)
             )

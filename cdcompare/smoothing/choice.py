@@ -3,14 +3,14 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import expit, logit
 
 from cdcompare.numerics.posterior import Posterior
 from cdcompare.numerics.scales import Asinh
 from cdcompare.smoothing.components import Components, Layout
 from cdcompare.smoothing.frame import Axis, Frame, Placement
 from cdcompare.smoothing.modes import best_guess
-from cdcompare.smoothing.reference import positions
-from cdcompare.smoothing.regression import Response
+from cdcompare.smoothing.regression import LOGISTIC_SD, Response
 from cdcompare.smoothing.rows import Rows
 from cdcompare.smoothing.structure import PILOT_ROWS, Pairs, Structure
 from cdcompare.smoothing.transforms import FEW_EVENTS, transforms_for
@@ -39,16 +39,11 @@ class FrameChoice:
         """The frames that do not depend on x."""
         return [self._frame("plain", scale, None) for scale in self._transforms]
 
-    def scaled(self, lag: float = np.inf) -> list[Frame]:
-        """The location–scale frames, where the scale seems to vary.
-
-        A scale is passed over if its location frame trails the best by more than `lag`.
-        """
-        found, best = self._structure, max(frame.log_evidence or 0.0 for frame in self.located)
+    def scaled(self) -> list[Frame]:
+        """The location–scale frames, where the scale seems to vary."""
+        found = self._structure
         fits = {
-            scale: found.regression(scale).fit_scale(fit)
-            for (scale, fit), frame in zip(found.located.items(), self.located, strict=True)
-            if (frame.log_evidence or 0.0) >= best - lag
+            scale: found.regression(scale).fit_scale(fit) for scale, fit in found.located.items()
         }
         return [self._frame("location-scale", scale, fit) for scale, fit in fits.items() if fit]
 
@@ -84,31 +79,29 @@ class FrameChoice:
         return [replace(frame, log_evidence=self._structure.log_evidence(scale, fit.posterior))]
 
     def imputed_rows(self) -> Rows:
-        """The rows, each bracketed one placed in its interval by the best location frame."""
+        """The rows, each bracketed one placed in its interval by the best location regression."""
         rows = self.rows
         if not rows.bracketed.size:
             return rows
-        frame, outcome = (
-            max(self.located, key=lambda frame: frame.log_evidence or 0.0),
-            rows.outcome,
-        )
-        y = frame.response(positions(frame, rows)[:, None], rows.design)[:, 0]
-        y = np.where(outcome.bracketed, np.clip(y, outcome.left, outcome.right), outcome.left)
+        frame, own, outcome = self._best_located, rows.bracketed, rows.outcome
+        ends, design = np.column_stack([outcome.left, outcome.right])[own], rows.design[own]
+        start, end = expit(LOGISTIC_SD * frame.residual(ends, design)[0]).T
+        u = logit(np.clip(start + rows.shares * (end - start), 1e-9, 1 - 1e-9)) / LOGISTIC_SD
+        placed, y = frame.response(frame.axis.position(u)[:, None], design)[:, 0], rows.y.copy()
+        y[own] = np.where(end - start > 1e-9, np.clip(placed, *ends.T), y[own])
         return replace(rows, outcome=outcome.with_times(y, outcome.event))
+
+    @property
+    def _best_located(self) -> Frame:
+        return max(self.located, key=lambda frame: frame.log_evidence or 0.0)
 
     def _component_regressors(self) -> np.ndarray:
         effects = self.effects
         used = effects.leads & (effects.roughness <= _COMPONENT_CURVES * (effects.covariates == 1))
-        size = np.abs(
-            max(self.located, key=lambda f: f.log_evidence or 0.0).placement.location_coefficients[
-                1:
-            ]
-        )
-        size = (
-            size
-            + 1e9
-            * np.array([term.kind == "unshrunk" for term in effects.terms], bool)[effects.owner]
-        )
+        unshrunk = np.array([term.kind == "unshrunk" for term in effects.terms], bool)[
+            effects.owner
+        ]
+        size = np.abs(self._best_located.placement.location_coefficients[1:]) + 1e9 * unshrunk
         strongest = np.argsort(-size * used, kind="stable")[: min(used.sum(), _COMPONENT_LINES)]
         return np.append(0, 1 + np.sort(strongest))
 

@@ -73,7 +73,8 @@ class Effects:
         self, role: Role, events: float, noise: float = 1.0, used: Bools | slice = slice(None)
     ) -> dict[Hyperparameter, Floats]:
         """How each hyperparameter enters the log variance of the functions `used` in this role."""
-        sizes = Sizes(role, events, self.kinds, noise, self.share(used))
+        present = Counter(term.kind for term in self.terms)
+        sizes = Sizes(role, events, self.kinds, present, noise, self.share(used))
         loadings = {sizes.fade: -np.maximum(self.roughness[used] - 1.0, 0)}
         parts, members = self._parts
         members = members[:, used]

@@ -44,7 +44,7 @@ SMALL_NOISE = 0.4
 CORRECTED_EDF = 2.5
 # The search for a size starts halfway from its readiness to this, at which a term is all but free.
 # From lower it can miss a real effect, and from higher it can settle on fitting the noise.
-_FREE = 6.0
+_FREE = 7.0
 
 
 def size(name: Hashable, readiness: float, events: float) -> Hyperparameter:
@@ -57,7 +57,7 @@ def size(name: Hashable, readiness: float, events: float) -> Hyperparameter:
 class Sizes:
     """The hyperparameters of the terms in one role, by kind.
 
-    `terms` says among how many those of each kind were chosen.
+    `terms` says among how many those of each kind were chosen, and `present` how many there are.
 
     If only a `share` of the terms has the role, they were picked for looking large. The size of
     the picked says little of their kind's, so each must then earn its own.
@@ -66,6 +66,7 @@ class Sizes:
     role: Role
     events: float
     terms: Mapping[str, int]
+    present: Mapping[str, int]
     noise: float = 1.0
     share: float = 1.0
 
@@ -80,9 +81,12 @@ class Sizes:
         name = self.role, kind, curved
         if (count := self.terms[kind]) == 1:
             return [size((*name, term), readiness, self.events)]
-        lone, crowding = size(name, readiness, self.events), MULTIPLICITY * log(count)
-        shared = Hyperparameter(
-            name, lone.mean - crowding, SHARED_SPREAD * self.share, lone.initial - crowding
+        lone = size(name, readiness, self.events)
+        # The search starts from a sum that is as small, so that it does not settle on the noise.
+        mean, initial = (
+            value - MULTIPLICITY * log(among)
+            for value, among in ((lone.mean, count), (lone.initial, self.present[kind]))
         )
+        shared = Hyperparameter(name, mean, SHARED_SPREAD * self.share, initial)
         own = Hyperparameter((*name, term), 0.0, OWN_SPREAD, 0.0, OWN_FREEDOM)
         return [shared, own]

@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import expit
 
-from cdcompare.numerics.arrays import Bools, Floats, Ints
+from cdcompare.numerics.arrays import Floats, Ints
 from cdcompare.numerics.interpolation import split_position
-from cdcompare.numerics.posterior import covariance
 from cdcompare.smoothing.frame import Frame
 from cdcompare.smoothing.laws import GUMBEL_SD, standard_laws
-from cdcompare.smoothing.regression import LOGISTIC_SD, Scores, placement_derivatives
 from cdcompare.smoothing.rows import Rows
 
 _BINS = 64
-_GRID = np.linspace(-0.5, 1.5, 513)
+REFERENCE_GRID = np.linspace(-0.5, 1.5, 513)
 _BROAD_RATE = 1.5
 _RIDGE = 0.1
 
@@ -40,7 +38,7 @@ class ReferenceLaw:
 
     def __call__(self, t: Floats) -> tuple[Floats, Floats]:
         """v = F₀(t), and dv/dt."""
-        cell, share = _place(t)
+        cell, share = place_on_grid(t)
         v, density = (
             a.take(cell) + share * (a[1:] - a[:-1]).take(cell) for a in (self.cdf, self.pdf)
         )
@@ -48,18 +46,7 @@ class ReferenceLaw:
 
     def position(self, v: Floats) -> Floats:
         """The inverse of F₀."""
-        return np.interp(v, self.cdf, _GRID)
-
-
-def positions(frame: Frame, rows: Rows) -> Floats:
-    """Each row's position t. A bracketed row is placed in its interval as a logistic law would."""
-    u = frame.residual(rows.y[:, None], rows.design)[0][:, 0]
-    if (own := rows.bracketed).size:
-        ends = np.column_stack([rows.outcome.left[own], rows.outcome.right[own]])
-        start, end = expit(LOGISTIC_SD * frame.residual(ends, rows.design[own])[0]).T
-        placed = logit(np.clip(start + rows.shares * (end - start), 1e-9, 1 - 1e-9)) / LOGISTIC_SD
-        u[own] = np.where(end - start > 1e-9, placed, u[own])
-    return frame.axis.position(u)
+        return np.interp(v, self.cdf, REFERENCE_GRID)
 
 
 def fit_reference(frame: Frame, t: Floats, rows: Rows) -> ReferenceLaw:
@@ -99,48 +86,11 @@ def _broadened(
     return np.clip((1 - share) * cdf + share * broad, 0, 1 - 1e-12), pdf
 
 
-def sharpen(frame: Frame, reference: ReferenceLaw, t: Floats, rows: Rows, terms: Floats) -> Frame:
-    """The frame after one Newton step under the reference, given the rows' positions and terms."""
-    regression = frame.placement.regression
-    if regression is None:
-        return frame
-    pull, bend = (rows.weights * part for part in _pulls(frame, reference, t, rows.event))
-    u, precision = frame.axis.residual(t), 1 / frame.placement.scale(rows.design)[:, 0]
-    scores = Scores(0 * u, u, pull, pull * u, bend, rows.weights * rows.event)
-    few = terms[frame.placement.scale_regressors]
-    gradient, information = placement_derivatives(terms, few, precision, scores)
-    ascent = gradient - regression.coefficients / regression.prior_variance
-    step = covariance(information, regression.prior_variance) @ ascent
-    step /= max(1.0, 5 * float(np.sqrt(step @ information @ step / rows.events)))
-    moved = replace(
-        regression, coefficients=regression.coefficients + step, information=information
+def place_on_grid(t: Floats) -> tuple[Ints, Floats]:
+    """The cell of REFERENCE_GRID in which each t lies, and how far through it."""
+    return split_position(
+        (t - REFERENCE_GRID[0]) / (REFERENCE_GRID[-1] - REFERENCE_GRID[0]), REFERENCE_GRID.size
     )
-    return replace(frame, placement=replace(frame.placement, regression=moved))
-
-
-def scale_scores(
-    frame: Frame, reference: ReferenceLaw, t: Floats, rows: Rows, terms: Floats
-) -> Floats:
-    """For each effect, the χ² score under the reference for its having a part in the scale."""
-    stretch = _pulls(frame, reference, t, rows.event)[0] * frame.axis.residual(t) - rows.event
-    stretch *= rows.weights
-    stretch -= stretch.mean()
-    scores: Floats = (terms[1:] @ stretch) ** 2 / (terms[1:] ** 2 @ stretch**2 + 1e-9)
-    return scores
-
-
-def _pulls(frame: Frame, reference: ReferenceLaw, t: Floats, event: Bools) -> tuple[Floats, Floats]:
-    """How each row's log-likelihood falls with its residual, and how it bends."""
-    u = frame.axis.residual(_GRID)
-    logs = np.log([np.maximum(reference.pdf, 1e-300) * frame.axis.slope(u), 1 - reference.cdf])
-    slopes = (np.diff(logs) / np.diff(u))[:, 1:-1]
-    bends = -np.diff(slopes) / np.diff(u)[2:-1]
-    cell = np.clip(_place(t)[0] - 1, 0, bends.shape[1] - 1) + bends.shape[1] * ~event
-    return -slopes[:, :-1].take(cell), np.maximum(bends.take(cell), 0.1 * event)
-
-
-def _place(t: Floats) -> tuple[Ints, Floats]:
-    return split_position((t - _GRID[0]) / (_GRID[-1] - _GRID[0]), _GRID.size)
 
 
 def _standardised(frame: Frame, t: Floats) -> Floats:
@@ -149,7 +99,7 @@ def _standardised(frame: Frame, t: Floats) -> Floats:
 
 def _standardised_grid(frame: Frame) -> tuple[Floats, Floats]:
     """The standardised residual on the grid of t, and its slope in t."""
-    grid = _standardised(frame, _GRID)
+    grid = _standardised(frame, REFERENCE_GRID)
     return grid, frame.axis.span / frame.axis.width * np.sqrt(1 + grid**2)
 
 
@@ -165,26 +115,62 @@ def _fit_laws(
     frame: Frame, t: Floats, rows: Rows, law: Ints, slope: Floats, free: Floats
 ) -> tuple[Floats, Floats, Floats]:
     """Newton's method on z = intercept + slope × residual, on binned rows and all laws at once."""
-    cell = np.clip(t * _BINS, 0, _BINS - 1).astype(np.intp) + _BINS * ~rows.event
-    counts = np.bincount(cell, rows.weights)
-    filled = np.flatnonzero(counts)
-    r = _standardised(
-        frame, np.bincount(cell, rows.weights * np.maximum(t, _GRID[0]))[filled] / counts[filled]
-    )
-    powers, events = (counts[filled] * r ** np.arange(3)[:, None]).T, rows.events
+    weights = rows.weights * ~rows.outcome.bracketed
+    cell = _cell(t, _BINS) + _BINS * ~rows.event
+    filled, counts, (r,) = _binned(frame, cell, weights, t[None])
+    powers, events = (counts * r ** np.arange(3)[:, None]).T, float(weights @ rows.event)
     intercept, censored = np.zeros(law.size), filled // _BINS
+    brackets = _binned_brackets(frame, rows) if rows.bracketed.size else None
     for _ in range(30):
         z = intercept[:, None] + slope[:, None] * r
         value, first, second = standard_laws().at(z, law[:, None], censored)
-        pull, stretch, _ = (first @ powers).T
+        sums = np.hstack(
+            [value @ powers[:, :1], first @ powers[:, :2], np.maximum(-second, 0) @ powers]
+        )
+        if brackets is not None:
+            sums += _bracket_sums(*brackets, intercept, slope, law)
+        value, pull, stretch, a, b, c = sums.T
         pull, stretch = pull - _RIDGE * intercept, free * (stretch + events / slope)
-        a, b, c = (np.maximum(-second, 0) @ powers).T
-        a, b, c = a + _RIDGE, free * b, c + events / slope**2
+        a, b, c = a + _RIDGE, free * b, c + max(events, 1) / slope**2
         shift, tilt = np.array([c * pull - b * stretch, a * stretch - b * pull]) / (a * c - b * b)
         gain = (shift * pull + tilt * stretch) / 2
-        log_likelihood = value @ powers[:, 0] + events * np.log(slope) + np.minimum(gain, 1)
+        log_likelihood = value + events * np.log(slope) + np.minimum(gain, 1)
         damping = np.maximum(np.maximum(np.abs(shift), 2 * np.abs(tilt / slope)), 1)
         intercept, slope = intercept + shift / damping, slope + tilt / damping
         if gain[log_likelihood + 3 * gain > log_likelihood.max() - 5].max() < 1:
             break
     return intercept, slope, log_likelihood
+
+
+def _cell(t: Floats, bins: int) -> Ints:
+    return np.clip(t * bins, 0, bins - 1).astype(np.intp)
+
+
+def _binned(frame: Frame, cell: Ints, weights: Floats, t: Floats) -> tuple[Ints, Floats, Floats]:
+    """The filled cells, their weights, and the standardised residuals at their mean positions."""
+    counts = np.bincount(cell, weights)
+    filled = np.flatnonzero(counts)
+    sums = np.array(
+        [np.bincount(cell, weights * own)[filled] for own in np.maximum(t, REFERENCE_GRID[0])]
+    )
+    return filled, counts[filled], _standardised(frame, sums / counts[filled])
+
+
+def _binned_brackets(frame: Frame, rows: Rows) -> tuple[Floats, Floats]:
+    own, outcome = rows.bracketed, rows.outcome
+    t = frame.position(np.column_stack([outcome.left, outcome.right])[own], rows.design[own]).T
+    start, end = _cell(t, _BINS // 2)
+    return _binned(frame, start * _BINS + end, rows.weights[own], t)[1:]
+
+
+def _bracket_sums(
+    counts: Floats, ends: Floats, intercept: Floats, slope: Floats, law: Ints
+) -> Floats:
+    """For each law: the log-likelihood, its two slopes, and the three sums of their products."""
+    z = intercept[:, None] + slope[:, None] * ends[:, None]
+    logs, falls, _ = standard_laws().at(z, law[:, None], np.ones(1, np.intp))
+    within = -np.expm1(np.minimum(logs[1] - logs[0], -1e-9))
+    start, end = falls[0] / within, falls[1] * (1 - 1 / within)
+    pull, stretch = start + end, start * ends[0] + end * ends[1]
+    terms = logs[0] + np.log(within), pull, stretch, pull**2, pull * stretch, stretch**2
+    return np.asarray(np.stack(terms, axis=1) @ counts)

@@ -20,7 +20,6 @@ from cdcompare.spline_hazard.model import Candidate, refine, with_sandwich
 
 _ROWS_TO_BIN = 150_000
 _LONGEST_TABLE = 40_000
-_SCALE_LEAD = 1.5
 
 
 @dataclass(frozen=True)
@@ -99,9 +98,6 @@ def _on_every_row(
 
 def _one_placement_for_each_scale(frames: list[Frame]) -> list[Frame]:
     """The better placed frame of each scale: the fit refines its placement."""
-    # Under censoring, skewed errors can pass for a changing scale, so that needs a clear lead.
-    ranked = sorted(
-        frames, key=lambda f: (f.log_evidence or 0) - _SCALE_LEAD * f.placement.scale_varies
-    )
+    ranked = sorted(frames, key=lambda frame: frame.log_evidence or 0.0)
     best = {frame.transform: frame for frame in ranked}
     return [frame for frame in frames if best[frame.transform] is frame]

@@ -146,9 +146,8 @@ class LogHazard:
             priors.FADE_IN_X: -np.maximum(rough - 1.0, 0),
             priors.VARYING_CURVES: 1.0 * (rough > 0),
         }
-        sizes = Sizes(
-            "varying", self.events, {"any": effects.covariates}, share=effects.share(used)
-        )
+        among, present = {"any": effects.covariates}, {"any": len({*owner.tolist()})}
+        sizes = Sizes("varying", self.events, among, present, share=effects.share(used))
         for j in dict.fromkeys(owner.tolist()):
             for size in sizes.of("any", (effects.terms[j].kind, effects.terms[j].columns), False):
                 loadings[size] = loadings.get(size, 0.0) + (owner == j)

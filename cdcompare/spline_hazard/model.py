@@ -16,7 +16,7 @@ from cdcompare.numerics.laplace import Likelihood, maximise_evidence
 from cdcompare.numerics.posterior import Posterior
 from cdcompare.smoothing.basis import GRID
 from cdcompare.smoothing.frame import Frame
-from cdcompare.smoothing.reference import fit_reference, positions
+from cdcompare.smoothing.reference import fit_reference
 from cdcompare.smoothing.rows import Rows
 from cdcompare.smoothing.weighing import Scored
 from cdcompare.spline_hazard.binning import FINER, ExposureTable
@@ -45,7 +45,9 @@ class Candidate:
             offset, self._cost = constant, 0.0
             bend = -(levelled**2) / 2 - log_ndtr(-levelled)
         else:
-            reference = fit_reference(frame, positions(frame, pilot), pilot)
+            reference = fit_reference(
+                frame, frame.position(pilot.y[:, None], pilot.design)[:, 0], pilot
+            )
             cdf, pdf = reference(GRID)
             offset = np.log(np.maximum(pdf, 1e-30) / (1 - cdf))
             self._cost, bend = reference.complexity, offset - constant

@@ -12,16 +12,12 @@ from cdcompare.numerics.arrays import Floats
 from cdcompare.numerics.blocks import blocks
 from cdcompare.projection.adaptive import priors
 from cdcompare.projection.adaptive.series import Series
+from cdcompare.projection.adaptive.sharpening import scale_scores, sharpen
 from cdcompare.projection.adaptive.solver import Problem, Solver
 from cdcompare.smoothing.choice import FrameChoice
 from cdcompare.smoothing.frame import Frame
 from cdcompare.smoothing.priors import CORRECTED_EDF
-from cdcompare.smoothing.reference import (
-    ReferenceLaw,
-    fit_reference,
-    scale_scores,
-    sharpen,
-)
+from cdcompare.smoothing.reference import ReferenceLaw, fit_reference
 from cdcompare.smoothing.rows import Rows
 from cdcompare.smoothing.weighing import HOPELESS, Scored
 
