@@ -149,6 +149,8 @@ def refuse_dates_as_numbers(column: Column, real: Sequence[Any]) -> None:
     if some.dtype.kind not in "iuf" or _allows_all(real):
         return
     some = some[np.isfinite(some) & (some != 0)].astype(float)
+    if not (some > 1e7).any():
+        return
     year, month, day = some // 10_000, some // 100 % 100, some % 100
     dated = (abs(year - 2000) <= 200) & (abs(month - 6.5) < 6) & np.isin(day, range(1, 32))
     if 2 * dated.sum() > dated.size:

@@ -20,6 +20,7 @@ from cdcompare.data.outcome import Outcome
 from cdcompare.data.risk_sets import RiskTable
 from cdcompare.data.screening import marginal_strength
 from cdcompare.numerics.arrays import Floats, Ints
+from cdcompare.numerics.blocks import edges_passed
 
 _ROWS_IN_A_GROUP, _MOST_GROUPS = 20, 64
 # Rows expected where none is seen. Chance does that to one group in e⁷, before multiplicity.
@@ -45,7 +46,7 @@ class Grouping:
     def __call__(self, design: Floats) -> Ints:
         group = np.zeros(len(design), dtype=np.intp)
         for values, edges in zip(design[:, self.columns].T, self.edges, strict=True):
-            own = np.where(np.isnan(values), edges.size + 1, np.searchsorted(edges, values))
+            own = np.where(np.isnan(values), edges.size + 1, _cell(edges, values))
             group = group * (edges.size + 2) + own
         return group
 
@@ -91,6 +92,11 @@ class FollowUp:
                 np.minimum(last, window.last[group]),
             )
         return first[:, None], last[:, None]
+
+
+def _cell(edges: Floats, values: Floats) -> Ints:
+    """How many edges lie strictly below each value."""
+    return edges.size - edges_passed(-edges[::-1], np.fmax(-values, -np.inf))
 
 
 def _groupings(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -39,12 +40,10 @@ def best_guess(values: Floats, regressors: Floats, least_spread: float) -> Guess
         values.size,
     )
 
-    def fitted(labels: Ints, steps: int = _STEPS) -> Guess:
-        return _expectation_maximisation(values, regressors, labels, least_spread, total, steps)
-
-    single = fitted(np.zeros(values.size, dtype=np.intp), 1)
-    guesses = [fitted(labels) for labels in _splits(values, values - single.lines[0] @ regressors)]
-    guesses += [fitted(clusters, 3)] if clusters.max() else []
+    fitted = _Mixtures(values, regressors, least_spread, total).fitted
+    (single,) = fitted([np.zeros(values.size, dtype=np.intp)], 1)
+    guesses = fitted(list(_splits(values, values - single.lines[0] @ regressors)), _STEPS)
+    guesses += fitted([clusters], 3) if clusters.max() else []
     best = max(guesses, key=lambda guess: guess.score)
     return best if best.score > single.score else None
 
@@ -79,34 +78,58 @@ def _clusters(ordered: Floats) -> Ints:
     return labels
 
 
-def _expectation_maximisation(
-    values: Floats, regressors: Floats, labels: Ints, least_spread: float, total: int, steps: int
-) -> Guess:
-    shares_of = 1.0 * (labels == np.unique(labels)[:, None])
-    products = (regressors[:, None] * regressors).reshape(-1, values.size).T
-    count, width = len(shares_of), len(regressors)
-    ridge, targets = np.diag(np.append(1e-9, np.full(width - 1, 0.5))), (regressors * values).T
-    for _ in range(steps):
-        sizes = shares_of.sum(axis=1) + 1e-9
-        grams = (shares_of @ products).reshape(count, width, width) + ridge
-        lines = np.linalg.solve(grams, (shares_of @ targets)[..., None])[..., 0]
-        squares = (values - lines @ regressors) ** 2
-        variances = (shares_of * squares).sum(axis=1) / np.maximum(sizes - width, 0.5)
-        variances = np.maximum(variances, least_spread**2)[:, None]
-        heights = np.exp(-squares / (2 * variances)) * (
-            sizes[:, None] / values.size / np.sqrt(variances)
-        )
-        density = heights.sum(axis=0) + 1e-3 / values.size
-        shares_of = heights / density
-    # Shares that change with x would otherwise be mimicked by a further, steep component.
-    residuals = shares_of - shares_of.mean(axis=1, keepdims=True)
-    explained = np.linalg.lstsq(regressors.T, residuals.T)[0].T @ regressors
-    trading = float(np.sum(explained**2 / (sizes[:, None] / values.size))) / (2 * values.size)
-    # BIC's price for all the rows, and Akaike's for having fitted only some of them.
-    price = np.log(total) / (2 * total) + 1 / values.size - 1 / total
-    score = np.log(density).mean() - count * (width + 2) * price
-    score += max(trading - (count - 1) * (width - 1) * price, 0)
-    too_small = sizes.min() * total / values.size < _FEWEST_IN_A_MODE
-    return Guess(
-        lines, np.sqrt(variances[:, 0]), sizes / sizes.sum(), -np.inf if too_small else float(score)
-    )
+class _Mixtures:
+    """Mixtures of normal regressions on some of a `total` of events."""
+
+    def __init__(self, values: Floats, regressors: Floats, least_spread: float, total: int) -> None:
+        self._values, self._regressors, self._total = values, regressors, total
+        self._least_variance = least_spread**2
+        both = np.vstack([regressors, values])
+        self._products = (both[:, None] * both).reshape(-1, values.size)
+
+    def fitted(self, starts: list[Ints], steps: int) -> list[Guess]:
+        """EM from each of these labellings, side by side."""
+        width, size = self._regressors.shape
+        parts = [1.0 * (labels == np.unique(labels)[:, None]) for labels in starts]
+        owner = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
+        shares_of, rivals = np.vstack(parts), 1.0 * (owner == owner[:, None])
+        ridge = np.diag(np.append(1e-9, np.full(width - 1, 0.5)))
+        for _ in range(steps):
+            grams = (shares_of @ self._products.T).reshape(-1, width + 1, width + 1)
+            sizes = grams[:, 0, 0] + 1e-9
+            lines = np.linalg.solve(grams[:, :-1, :-1] + ridge, grams[:, :-1, -1:])[..., 0]
+            squares = (self._values - lines @ self._regressors) ** 2
+            variances = np.vecdot(shares_of, squares) / np.maximum(sizes - width, 0.5)
+            variances = np.maximum(variances, self._least_variance)
+            logs = np.log(sizes / size / np.sqrt(variances))[:, None] - squares / (
+                2 * variances[:, None]
+            )
+            heights = np.exp(np.maximum(logs, -100))
+            density = rivals @ heights + 1e-3 / size
+            shares_of = heights / density
+        return [
+            Guess(
+                lines[own],
+                np.sqrt(variances[own]),
+                sizes[own] / sizes[own].sum(),
+                self._score(shares_of[own], sizes[own], density[own][0]),
+            )
+            for own in owner == np.arange(len(parts))[:, None]
+        ]
+
+    def _score(self, shares_of: Floats, sizes: Floats, density: Floats) -> float:
+        (width, size), count, total = self._regressors.shape, sizes.size, self._total
+        if sizes.min() * total / size < _FEWEST_IN_A_MODE:
+            return -np.inf
+        # Shares that change with x would otherwise be mimicked by a further, steep component.
+        residuals = shares_of - shares_of.mean(axis=1, keepdims=True)
+        trading = float(np.sum((residuals @ self._directions) ** 2 / sizes[:, None])) / 2
+        # BIC's price for all the rows, and Akaike's for having fitted only some of them.
+        price = np.log(total) / (2 * total) + 1 / size - 1 / total
+        score = np.log(density).mean() - count * (width + 2) * price
+        return float(score + max(trading - (count - 1) * (width - 1) * price, 0))
+
+    @cached_property
+    def _directions(self) -> Floats:
+        """An orthonormal basis of the regressors."""
+        return np.asarray(np.linalg.qr(self._regressors.T)[0])

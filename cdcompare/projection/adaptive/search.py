@@ -19,7 +19,7 @@ from cdcompare.smoothing.frame import Frame
 from cdcompare.smoothing.priors import CORRECTED_EDF
 from cdcompare.smoothing.reference import ReferenceLaw, fit_reference
 from cdcompare.smoothing.rows import Rows
-from cdcompare.smoothing.weighing import HOPELESS, Scored
+from cdcompare.smoothing.weighing import HOPELESS, Scored, hopeless_lag
 
 _by_score = attrgetter("score")
 
@@ -80,9 +80,10 @@ def search_frames(problem: Problem, choice: FrameChoice) -> list[Scored[Series]]
     # In a plain frame every effect is shrunk, which an effect of interest must not be.
     if rows.covariates and not settled() and not any(c.of_interest for c in rows.covariates):
         fits.append(_fit_in_frame(problem, terms, _Candidate.of(rows, choice.plain()[-1])))
-    best = max(fits, key=_by_score).series
-    if best.edf - best.frame.edf > CORRECTED_EDF:
-        fits += [_fit_in_frame(problem, terms, candidate) for candidate in ranked(choice.mixed())]
+    best = max(fits, key=_by_score)
+    if best.series.edf - best.series.frame.edf > CORRECTED_EDF:
+        mixed = [c for c in ranked(choice.mixed()) if c.score > best.score - hopeless_lag(rows)]
+        fits += [_fit_in_frame(problem, terms, candidate) for candidate in mixed]
     return [Scored(fit.series, fit.score, _by_row(fit.series, rows)) for fit in fits]
 
 

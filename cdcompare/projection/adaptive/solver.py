@@ -51,8 +51,8 @@ class Solver:
         terms = int(min(4.5 * n**0.22, 64 if len(rows.covariates) <= 1 else 20))
         self.bins = Bins.of(terms, top if cut_short else 1.0)
         self._influence = influence(self.bins.functions, self.bins.widths).T
-        # Each round reads every count. Only a few are kept, so memory does not grow with n.
-        self._binned = lru_cache(maxsize=8)(self._count)
+        # Each round reads every count. A pilot's worth are kept, so memory does not grow with n.
+        self._binned = lru_cache(maxsize=20)(self._count)
 
     def series(self) -> Series:
         """Impute the censored rows under the reference, project, and repeat under the result."""
