@@ -88,14 +88,10 @@ def score(
 
 
 def _load(paths: list[Path]) -> dict[str, Any]:
-    stems, fits = [path.stem for path in paths], {}
-    for path in paths:
-        fit = fits[path.stem if stems.count(path.stem) == 1 else str(path)] = cdcompare.load(path)
-        if not isinstance(fit, cdcompare.FittedDistribution):
-            raise ValueError(
-                f"{path} holds results, not a fit. Give a model file, such as model.nc."
-            )
-    return fits
+    from cdcompare.io.netcdf import load_model
+
+    stems = [path.stem for path in paths]
+    return {p.stem if stems.count(p.stem) == 1 else str(p): load_model(p) for p in paths}
 
 
 def _read(source: Source, schemas: list[Any]) -> Any:

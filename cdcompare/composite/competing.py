@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from cdcompare.distribution.summaries import area_under_survival
 from cdcompare.numerics.arrays import Floats
 
 # The incidence is exact if the hazards keep their ratio within each of this many spans.
-_SPANS = 96
+_SPANS, _SPANS_MERGED_IN_DRAWS = 96, 4
 
 
 def cause_specific_samples(sample: Sample) -> Iterator[Sample]:
@@ -154,11 +155,25 @@ class CompetingFit(FittedDistribution):
         return area_under_survival(self, x)
 
     def _incidence(self, y: Floats, x: Floats, cause: int) -> Floats:
-        return self._accumulate(lambda t: np.stack([fit._sf(t, x) for fit in self._fits]), y, cause)
+        def survival(t: Floats) -> Floats:
+            return np.stack([fit._sf(t, x) for fit in self._fits])
 
-    def _accumulate(self, survival: Callable[[Floats], Floats], y: Floats, cause: int) -> Floats:
+        return self._accumulate(survival, self._times, y, cause)
+
+    @cached_property
+    def _times_of_draws(self) -> Floats:
+        """Fewer ends of spans, but all those round a heap. The draws are many, and noisy."""
+        kept = np.arange(self._times.size) % _SPANS_MERGED_IN_DRAWS == 0
+        at = np.searchsorted(self._times, self._clip(self._heaps))
+        kept[np.append(at, at - 1)] = True
+        return np.asarray(self._times[kept])
+
+    def _accumulate(
+        self, survival: Callable[[Floats], Floats], times: Floats, y: Floats, cause: int
+    ) -> Floats:
         """The incidence at y, from `survival(t)`: every cause's own curve on (cause, ..., k, m)."""
-        times, count = self._times, self._times.size
+        count = max(int(np.searchsorted(times, y.max(), "right")), 1)
+        times = times[:count]
         curves = survival(np.hstack([np.tile(times, (len(y), 1)), y]))
         ends, at_y = np.insert(curves[..., :count], 0, 1, axis=-1), curves[..., count:]
         starts = np.append(times[0], times)
@@ -173,9 +188,9 @@ class CompetingFit(FittedDistribution):
 
     def _share_of_fall(self, before: Floats, after: Floats, width: Floats, cause: int) -> Floats:
         """The part of a fall in survival that is due to `cause`."""
-        spared = np.clip(after / np.maximum(before, 1e-300), 1e-300, 1)
-        hazards = -np.log(spared) + 1e-300
-        together = hazards[cause] / hazards.sum(axis=0) * (1 - spared.prod(axis=0))
+        spared = (after / np.maximum(before, 1e-300)).clip(1e-300, 1)
+        logs = np.log(spared) - 1e-300
+        together = logs[cause] / logs.sum(axis=0) * (1 - spared.prod(axis=0))
         in_order = spared[:cause].prod(axis=0) * (1 - spared[cause])
         # At a single jump the causes act in their order, and over many they act together.
         instant = max(0 if self.grid is None else self.grid.step, 3e-9 * self.schema.span)
@@ -218,4 +233,7 @@ class _Competing(Ensemble):
         return _density([(c.pdf(y, x), c.hazard(y, x), c.sf(y, x)) for c in self.causes])
 
     def incidence(self, y: Floats, x: Floats, cause: int) -> Floats:
-        return self.fit._accumulate(lambda t: np.stack([c.sf(t, x) for c in self.causes]), y, cause)
+        def survival(t: Floats) -> Floats:
+            return np.stack([own.sf(t, x) for own in self.causes])
+
+        return self.fit._accumulate(survival, self.fit._times_of_draws, y, cause)

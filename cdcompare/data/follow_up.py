@@ -135,7 +135,8 @@ class _Pooled:
         self._order = np.lexsort((~outcome.event, outcome.y))
         self._entries = np.empty(0) if outcome.entry is None else np.sort(outcome.entry)
         self._censoring_weights = ~outcome.event * np.exp(self._censoring_before)
-        self._explained_before = self._explained_after = np.zeros(len(outcome))
+        self._explained_before: Floats = np.zeros(len(outcome))
+        self._explained_after: Floats = self._explained_before
 
     @property
     def censoring_residuals(self) -> Floats:
@@ -167,24 +168,24 @@ class _Pooled:
         chances = self._censoring_weights * np.maximum(followed - self._explained_after, 0)
         # Events can only lower these counts, so few groupings need their own hazards.
         if (counts := np.bincount(group, chances, last.size)).max() < clear:
-            return counts
+            return counts.astype(float)
         order = self._order[np.argsort(group[self._order].astype(np.int32), kind="stable")]
         group, event = group[order], self._outcome.event[order]
         ends = np.cumsum(np.bincount(group, minlength=last.size))[group]
         hazard = np.cumsum(event / (ends - np.arange(order.size)))
-        return np.bincount(group, chances[order] * np.exp(hazard - hazard[ends - 1]), last.size)
+        survived = chances[order] * np.exp(hazard - hazard[ends - 1])
+        return np.bincount(group, survived, last.size).astype(float)
 
     def _missed_before(self, first: Floats, group: Ints) -> Floats:
         if self._outcome.entry is None:
             return np.zeros(first.size)
         earlier = np.maximum(self._entered(first)[group] - self._explained_before, 0)
         unseen = self._hazard[np.searchsorted(self._times, first, "right")] > _UNSEEN_HAZARD
-        missed: Floats = np.bincount(group, earlier, first.size) * unseen
-        return missed
+        return np.where(unseen, np.bincount(group, earlier, first.size), 0.0)
 
     def _followed(self, times: Floats) -> Floats:
         """The chance of not being censored by these times."""
-        return np.exp(-self._censoring[np.searchsorted(self._times, times, "right")])
+        return np.asarray(np.exp(-self._censoring[np.searchsorted(self._times, times, "right")]))
 
     def _entered(self, times: Floats) -> Floats:
         """The share of the rows that enter before these times."""

@@ -23,6 +23,7 @@ from cdcompare.distribution.broadcasting import Formula, evaluate
 from cdcompare.distribution.ensemble import Ensemble, Fits
 from cdcompare.distribution.formulas import QUANTITIES, Formulas, Quantity
 from cdcompare.distribution.questions import Questions, check_quantile_levels
+from cdcompare.distribution.shared_bands import shared_band
 from cdcompare.distribution.summaries import (
     SUMMARIES,
     Question,
@@ -513,11 +514,17 @@ class FittedDistribution(Questions, Formulas):
         x: Floats,
         given: Floats | None = None,
     ) -> Floats:
-        ends = []
-        for rows in blocks(len(x), max(_DRAWN_VALUES_AT_ONCE // (len(ensemble) * at.shape[1]), 1)):
-            passed = None if given is None else given[rows]
-            ends.append(band(question.draws(ensemble, at[rows], x[rows], passed), level))
-        return np.concatenate(ends)
+        def by_row(at: Floats, x: Floats) -> Floats:
+            ends, size = [], max(_DRAWN_VALUES_AT_ONCE // (len(ensemble) * at.shape[1]), 1)
+            for rows in blocks(len(x), size):
+                passed = None if given is None else given[rows]
+                ends.append(band(question.draws(ensemble, at[rows], x[rows], passed), level))
+            return np.concatenate(ends)
+
+        # The band of a quantile may be infinite, and so cannot be interpolated.
+        if given is not None or question.summary == "quantile":
+            return by_row(at, x)
+        return shared_band(by_row, question.estimate, at, x).clip(*possible_range(question.summary))
 
     def _bands(
         self,

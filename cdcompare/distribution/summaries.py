@@ -17,7 +17,7 @@ Summary = Literal["pdf", "cdf", "sf", "hazard", "incidence", "quantile", "mean",
 SUMMARIES: tuple[Summary, ...] = get_args(Summary)
 
 _VALUES_AT_ONCE = 1 << 21
-# About how many values a draw's curve has, at the knots of one row.
+# About how many values a draw's curve has at the knots of one row. One time takes fewer.
 _KNOTS = 256
 
 
@@ -77,7 +77,8 @@ class Question:
 
     def draws(self, ensemble: Ensemble, at: Floats, x: Floats, given: Floats | None) -> Floats:
         """The (draws, k, m) answers. A quantile that a draw does not reach is infinite."""
-        size = max(_VALUES_AT_ONCE // (len(ensemble) * (at.shape[1] + _KNOTS)), 1)
+        knots = _KNOTS if self.summary in ("quantile", "mean", "rmst") else _KNOTS // 4
+        size = max(_VALUES_AT_ONCE // (len(ensemble) * (at.shape[1] + knots)), 1)
         if isinstance(ensemble, Fits):
             size = max(size, 64)
         parts = [

@@ -68,7 +68,7 @@ class Prior:
         features = np.zeros((self.base.size, len(column)))
         for hyperparameter, own, loading in self.loadings:
             features[own, column[hyperparameter]] = loading
-        used = features.any(axis=0)
+        used = np.asarray(features.any(axis=0))
         return list(compress(column, used)), features.compress(used, axis=1)
 
 
@@ -150,9 +150,9 @@ class _HyperparameterSearch:
             self._rho = self._rho + self._move
             self.scale = self._prior_scale()
             # Most rough terms are held at zero by their priors, and need not enter the algebra.
-            live = diagonal * self.scale**2 > _NEGLIGIBLE_EDF
-            live[0] = True
-            live = live.nonzero()[0]
+            matters = diagonal * self.scale**2 > _NEGLIGIBLE_EDF
+            matters[0] = True
+            live = matters.nonzero()[0]
             scale = self.scale[live]
             factor = whitened_factor(information.take(live, 0).take(live, 1), scale)
             whitened = lapack.dpotrs(factor, linear[live] * scale, lower=True)[0]

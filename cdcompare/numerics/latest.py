@@ -6,7 +6,8 @@ from typing import Any, TypeVar
 
 from cdcompare.numerics.arrays import Floats
 
-Owner, Made = TypeVar("Owner"), TypeVar("Made")
+Owner = TypeVar("Owner")
+Made = TypeVar("Made")
 _KEPT = 2
 
 
@@ -15,7 +16,7 @@ def keeps_latest(method: Callable[[Owner, Floats], Made]) -> Callable[[Owner, Fl
 
     @wraps(method)
     def remembering(owner: Owner, x: Floats) -> Made:
-        latest = vars(owner).setdefault("_latest", {})
+        latest = owner.__dict__.setdefault("_latest", {})
         key = x.shape, x.flags.f_contiguous, x.tobytes("A")
         kept: list[tuple[Any, Made]] = latest.get(method.__name__, [])
         found = next((pair for pair in kept if pair[0] == key), None) or (key, method(owner, x))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -11,6 +12,8 @@ from scipy.special import logit
 from cdcompare.data.sample import Sample
 from cdcompare.distribution import Curves, Quantity, TabulatedDistribution
 from cdcompare.distribution.ensemble import Ensemble
+from cdcompare.distribution.shared_bands import shared_band
+from cdcompare.distribution.summaries import possible_range
 from cdcompare.numerics.arrays import Bools, Floats, Ints
 from cdcompare.numerics.blocks import blocks
 from cdcompare.numerics.interpolation import search_rows
@@ -156,24 +159,10 @@ class FrameAverage(TabulatedDistribution, Generic[P]):
         return knots
 
     def _band(self, quantity: Quantity, y: Floats, x: Floats, level: float) -> Floats:
-        if x.shape[1] == 1 and len(x) > 4 * self._resolution and (y == y[0]).all():
-            return self._band_from_grid(quantity, y, x, level)
-        return self._band_by_row(quantity, y, x, level)
+        by_row, value = partial(self._band_by_row, quantity, level), partial(self._value, quantity)
+        return shared_band(by_row, value, y, x).clip(*possible_range(quantity))
 
-    def _band_from_grid(self, quantity: Quantity, y: Floats, x: Floats, level: float) -> Floats:
-        """For many values of a lone covariate, the band's reach is interpolated like the curves."""
-        nodes, off = self._table[0][:, None], self._off_grid(x)
-        at = np.tile(y[0], (len(nodes), 1))
-        reach = (
-            self._band_by_row(quantity, at, nodes, level)
-            - self._value(quantity, at, nodes)[..., None]
-        )
-        between = [np.interp(x[:, 0], nodes[:, 0], own) for own in reach.reshape(len(nodes), -1).T]
-        ends = self._value(quantity, y, x)[..., None] + np.stack(between, -1).reshape(*y.shape, 2)
-        ends[off] = self._band_by_row(quantity, y[off], x[off], level)
-        return np.clip(ends, 0, 1 if quantity in ("cdf", "sf") else None)
-
-    def _band_by_row(self, quantity: Quantity, y: Floats, x: Floats, level: float) -> Floats:
+    def _band_by_row(self, quantity: Quantity, level: float, y: Floats, x: Floats) -> Floats:
         ends = np.empty((*y.shape, 2))
         for rows in blocks(len(x), self._rows_at_once):
             knots, sketches = self._sketches(x[rows])
@@ -191,7 +180,7 @@ class FrameAverage(TabulatedDistribution, Generic[P]):
     def _sketches(self, x: Floats) -> tuple[Floats, list[Sketch]]:
         """A few knots for each row, and each part's curves and sources of error on them."""
         design, index_errors, knots, curves = self._by_part(x)
-        passed = sum(w * (1 - own[1]) for (w, _), own in zip(self._parts, curves, strict=True))
+        passed = 1 - np.average([own for _, own in curves], 0, [w for w, _ in self._parts])
         sharp = bool(index_errors) or any(part.frame.components for _, part in self._parts)
         few = _spread_over(passed, _LONE_CELLS if x.shape[1] <= 1 else _SEVERAL_CELLS * (1 + sharp))
         knots, (seen, distance) = knots[few], self._lead.effects.nearest_seen(design)

@@ -43,8 +43,9 @@ class Sketch(NamedTuple):
 
 def _factors(changes: Floats) -> Floats:
     """exp(asinh): it leaves moderate errors alone, and stops large ones growing exponentially."""
-    factors: Floats = np.sqrt(1 + changes**2) + np.abs(changes)
-    return np.where(changes < 0, 1 / factors, factors)
+    factors: Floats = np.sqrt(1 + changes * changes)
+    factors += changes
+    return factors
 
 
 def relative_errors(
@@ -114,7 +115,7 @@ def band(
     # The cumulative hazard never falls, so a bound at one time holds on one side of it.
     lower = np.maximum.accumulate(lower, axis=1)
     upper = np.minimum.accumulate(upper[:, ::-1], axis=1)[:, ::-1]
-    survival = np.moveaxis(np.exp(-clock.read(np.stack([upper, lower]))[0]), 0, -1)
+    survival = np.exp(-clock.read(np.stack([upper, lower], axis=-1))[0])
     return survival if quantity == "sf" else 1 - survival[..., ::-1]
 
 
@@ -131,14 +132,15 @@ class _Clock:
         self._share = np.clip((at_y - start) / self._length, 0, 1)
 
     def read(self, curves: Floats) -> tuple[Floats, Floats]:
-        """Cumulative hazards (curve, k, knot) at y, and their hazards over the fit's."""
-        last = curves[..., -1:]
-        ratio = (last + 1e-9) / (self.at_knots[:, -1:] - self.at_knots[:, :1] + 1e-9)
-        curves = np.concatenate([curves, last + _BEYOND * ratio], axis=-1)
-        rows = np.arange(len(self._cell))[:, None]
-        start = curves[:, rows, self._cell]
-        rise = curves[:, rows, self._cell + 1] - start
-        return self.at_knots[:, :1] + start + self._share * rise, rise / self._length
+        """Cumulative hazards (k, knot, curve) at y, and their hazards over the fit's."""
+        rows, last = np.arange(len(curves))[:, None], curves.shape[1] - 1
+        start = curves[rows, self._cell]
+        rise = curves[rows, np.minimum(self._cell + 1, last)] - start
+        past = np.nonzero(self._cell == last)
+        whole = (self.at_knots[:, -1:] - self.at_knots[:, :1])[past[0]]
+        rise[past] = _BEYOND * (start[past] + 1e-9) / (whole + 1e-9)
+        start += self.at_knots[:, :1, None] + self._share[..., None] * rise
+        return start, rise / self._length[..., None]
 
 
 @dataclass(frozen=True)
@@ -187,24 +189,28 @@ class TimeChanges(Ensemble):
         return self._read(y, x)[1] * self.fit._hazard(y, x)
 
     def _read(self, y: Floats, x: Floats) -> tuple[Floats, Floats]:
+        """The cumulative hazards at y, and the hazards over the fit's, on (draw, k, m)."""
         knots, sketches = self.sketches(x)
         # Knots past the last value that is asked about change nothing.
-        needed = min(
-            int(search_rows(knots, y.max(axis=1, keepdims=True)).max()) + 1, knots.shape[1]
-        )
-        curves = np.empty((len(x), needed, len(self)))
+        needed = slice(int(search_rows(knots, y.max(axis=1, keepdims=True)).max()) + 1)
+        clock, values = _Clock(self.fit, knots[:, needed], y, x), np.empty((2, len(self), *y.shape))
         for j, (sketch, errors) in enumerate(zip(sketches, self.errors, strict=True)):
-            if not (own := np.flatnonzero(self.part == j)).size:
-                continue
-            pairs = zip(sketch.sources, errors, strict=True)
-            profiles, weights = zip(
-                *((s.profiles[:, :needed], s.weights(e[:, own])) for s, e in pairs), strict=True
-            )
-            means = np.concatenate(profiles, axis=2)
-            means[:, 1:] -= np.diff(means, axis=1) * (1 - _centroids(sketch.hazard[:, :needed]))
-            factors = _factors(
-                means.astype(np.float32) @ np.concatenate(weights, axis=1, dtype=np.float32)
-            )
-            steps = np.diff(sketch.cumulative[:, :needed], prepend=sketch.cumulative[:, :1])
-            curves[..., own] = np.cumsum(np.maximum(steps, 0)[..., None] * factors, axis=1)
-        return _Clock(self.fit, knots[:, :needed], y, x).read(np.moveaxis(curves, -1, 0))
+            if (own := np.flatnonzero(self.part == j)).size:
+                read = clock.read(_drawn_curves(sketch, [e[:, own] for e in errors], needed))
+                values[0, own], values[1, own] = (np.moveaxis(a, -1, 0) for a in read)
+        return values[0], values[1]
+
+
+def _drawn_curves(sketch: Sketch, errors: list[Floats], knots: slice) -> Floats:
+    """A part's cumulative hazard from the first of these knots, on (k, knot, draw)."""
+    hazard, cumulative, sources = sketch
+    profiles = np.concatenate([source.profiles[:, knots] for source in sources], axis=2)
+    means = profiles[:, :-1] + np.diff(profiles, axis=1) * _centroids(hazard[:, knots])
+    weights = np.concatenate(list(map(Source.weights, sources, errors)), axis=1, dtype=np.float32)
+    factors = _factors(means.astype(np.float32) @ weights)
+    steps = np.maximum(np.diff(cumulative[:, knots]), 0)
+    curves = np.zeros((profiles.shape[1], len(steps), weights.shape[2]))
+    for j, curve in enumerate(curves[1:]):
+        np.multiply(factors[:, j], steps[:, j, None], out=curve)
+        curve += curves[j]
+    return curves.transpose(1, 0, 2)

@@ -17,6 +17,7 @@ _BINS = 64
 REFERENCE_GRID = np.linspace(-0.5, 1.5, 513)
 _BROAD_RATE = 1.5
 _RIDGE = 0.1
+_NARROWEST = 0.03
 
 
 @dataclass(frozen=True)
@@ -148,7 +149,7 @@ def _cell(t: Floats, bins: int) -> Ints:
 
 def _binned(frame: Frame, cell: Ints, weights: Floats, t: Floats) -> tuple[Ints, Floats, Floats]:
     """The filled cells, their weights, and the standardised residuals at their mean positions."""
-    counts = np.bincount(cell, weights)
+    counts = np.bincount(cell, weights).astype(float)
     filled = np.flatnonzero(counts)
     sums = np.array(
         [np.bincount(cell, weights * own)[filled] for own in np.maximum(t, REFERENCE_GRID[0])]
@@ -160,17 +161,25 @@ def _binned_brackets(frame: Frame, rows: Rows) -> tuple[Floats, Floats]:
     own, outcome = rows.bracketed, rows.outcome
     t = frame.position(np.column_stack([outcome.left, outcome.right])[own], rows.design[own]).T
     start, end = _cell(t, _BINS // 2)
-    return _binned(frame, start * _BINS + end, rows.weights[own], t)[1:]
+    _, counts, ends = _binned(frame, start * _BINS + end, rows.weights[own], t)
+    # The laws' tables cannot resolve a narrower interval, and its chance only gains a factor.
+    short = np.maximum(_NARROWEST - np.diff(ends, axis=0), 0)
+    return counts, ends + short * np.array([[-0.5], [0.5]])
 
 
 def _bracket_sums(
     counts: Floats, ends: Floats, intercept: Floats, slope: Floats, law: Ints
 ) -> Floats:
-    """For each law: the log-likelihood, its two slopes, and the three sums of their products."""
-    z = intercept[:, None] + slope[:, None] * ends[:, None]
-    logs, falls, _ = standard_laws().at(z, law[:, None], np.ones(1, np.intp))
+    """For each law: the log-likelihood, its two slopes and its three curvatures."""
+    z, r = intercept[:, None] + slope[:, None] * ends[:, None], ends[:, None]
+    logs, falls, bends = standard_laws().at(z, law[:, None], np.ones(1, np.intp))
     within = -np.expm1(np.minimum(logs[1] - logs[0], -1e-9))
-    start, end = falls[0] / within, falls[1] * (1 - 1 / within)
-    pull, stretch = start + end, start * ends[0] + end * ends[1]
-    terms = logs[0] + np.log(within), pull, stretch, pull**2, pull * stretch, stretch**2
+    shares = np.stack([1 / within, 1 - 1 / within])
+    first, second = shares * falls, shares * (bends + falls**2)
+    pull, stretch = first.sum(axis=0), (first * r).sum(axis=0)
+    # Each interval's curvature is kept positive, at a point within it.
+    bend = np.maximum(pull**2 - second.sum(axis=0), 1e-9)
+    point = np.clip((pull * stretch - (second * r).sum(axis=0)) / bend, *ends)
+    spread = np.maximum(stretch**2 - (second * r**2).sum(axis=0), bend * point**2)
+    terms = logs[0] + np.log(within), pull, stretch, bend, bend * point, spread
     return np.asarray(np.stack(terms, axis=1) @ counts)

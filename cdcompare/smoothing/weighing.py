@@ -51,7 +51,7 @@ def frame_weights(fits: Sequence[Scored[P]], rows: Rows) -> Floats:
 
 def hopeless_lag(rows: Rows) -> float:
     """How far a frame's first score may trail, if the frame is still to get any weight."""
-    return HOPELESS + _HOPELESS_PER_EVENT * rows.events * (rows.design.shape[1] > 1)
+    return HOPELESS + (_HOPELESS_PER_EVENT * rows.events if rows.design.shape[1] > 1 else 0)
 
 
 def _stacked(scores: Floats, by_row: Floats, counted: Floats) -> Floats:

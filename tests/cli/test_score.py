@@ -41,7 +41,7 @@ def test_it_prints_and_writes_what_the_library_finds(fit, run):
         ("model.nc new.csv", "Name the status column with --event"),
         (f"model.nc new.csv {STATUS} --at 9999", "--at"),
         (f"model.nc new.csv {STATUS} --x age", "lack the covariate 'arm'"),
-        (f"scores.nc new.csv {STATUS}", "holds results, not a fit"),
+        (f"scores.nc new.csv {STATUS}", "holds a result of score, not a model"),
     ],
 )
 def test_bad_input_is_refused_and_nothing_is_written(fit, run, words, message):

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 
 import cdcompare as cdc
 
-STORED = Path(__file__).parent / "model_format_1"
+STORED = sorted(Path(__file__).parent.glob("model_format_*/*.nc"))
 
 
 def cohort(kind, n=400):
@@ -79,8 +79,8 @@ def test_a_method_that_needs_its_rows_is_refused_and_writes_nothing(model, tmp_p
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("path", sorted(STORED.glob("*.nc")), ids=lambda path: path.stem)
-def test_a_model_of_format_1_gives_the_answers_that_it_gave(path):
+@pytest.mark.parametrize("path", STORED, ids=lambda path: f"{path.parent.name}-{path.stem}")
+def test_a_model_of_each_format_gives_the_answers_that_it_gave(path):
     expected = json.loads(path.with_suffix(".json").read_text())
     found = answers(cdc.load(path), *query(cohort(path.stem.rpartition("-")[2])))
     assert_allclose(found[:6], np.array(expected, dtype=float), atol=2e-3, rtol=1e-3)

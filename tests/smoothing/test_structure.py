@@ -80,3 +80,20 @@ def test_many_levels_are_pooled_about_as_the_true_random_effects_model_would(mod
     fit = cdc.estimator(model).fit(cdc.Sample(x=names[centre], y=y))
     best = np.bincount(centre, y) / (6 + 1 / 0.5**2)
     assert np.std(fit.mean(names) - effects) < 1.1 * np.std(best - effects)
+
+
+def test_ordinary_new_rows_of_a_wide_table_get_an_answer_and_a_wrong_unit_does_not(model):
+    rng = np.random.default_rng(0)
+    x, new = rng.laplace(size=(80, 500)), rng.laplace(size=(200, 500))
+    fit = cdc.estimator(model).fit(cdc.Sample(x=x, y=rng.normal(x[:, 0])))
+    assert np.isnan(fit.sf(0, new)).mean() < 0.05
+    new[:, 300] = 100
+    assert np.isnan(fit.sf(0, new)).all()
+
+
+def test_trees_find_a_daily_pattern_that_no_smooth_curve_has(model):
+    rng = np.random.default_rng(0)
+    pattern, day, year = rng.normal(size=100), rng.integers(100, size=1500), rng.random(1500)
+    y = rng.normal(pattern[day] + 2 * year, 0.3)
+    fit = cdc.estimator(model).fit(cdc.Sample(x={"day": day, "year": year}, y=y))
+    assert np.std(fit.mean({"day": np.arange(100), "year": 0.5}) - pattern) < 0.25

@@ -7,7 +7,7 @@ import xarray as xr
 
 from cdcompare.censoring.weights import CensoringModel, censoring_model
 from cdcompare.data.sample import Sample
-from cdcompare.data.schema import covariate_position, filled
+from cdcompare.data.schema import covariate_position
 from cdcompare.distribution import FittedDistribution
 from cdcompare.evaluation.bands import covariate_bands
 from cdcompare.evaluation.checks.band_curves import Band
@@ -22,7 +22,6 @@ from cdcompare.numerics.arrays import Bools, Floats
 MOST_UNANSWERED = 0.01
 _MOST_BANDS = 50
 _AVERAGED_ROWS = 1500
-_CENSORING_COVARIATES = 30
 
 
 def validate(data: Sample, models: Models = None, *, by: str | None = None) -> xr.Dataset:
@@ -56,7 +55,7 @@ def validate(data: Sample, models: Models = None, *, by: str | None = None) -> x
     test, checks = MisfitTest.of(data), list(own)
     among_at_risk = data.entry is not None
     if data.censored and data.covariates and not data.outcome.bracketed.any():
-        censoring = _censoring(data)
+        censoring = censoring_model(data)
         checks.append(_dependence(censoring))
         among_at_risk |= censoring.depends_on_x
 
@@ -128,12 +127,6 @@ def _predicted(
     dims = "band", "y", "model"
     by_cause = {"incidence": (("cause", *dims), incidence)} if incidence else {}
     return {"survival": (dims, survival), **by_cause}
-
-
-def _censoring(data: Sample) -> CensoringModel:
-    covariates = data.covariates[:_CENSORING_COVARIATES]
-    design = filled(covariates, data.design[:, :_CENSORING_COVARIATES])
-    return censoring_model(data.with_covariates(covariates, design))
 
 
 def _dependence(censoring: CensoringModel) -> Check:

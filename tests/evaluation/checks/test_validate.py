@@ -202,3 +202,12 @@ def test_bands_keep_equal_values_together_and_their_labels_apart():
         "day 10906 to 10907": 2,
         "day = 10908": 5,
     }
+
+
+def test_censoring_that_depends_on_the_last_of_many_covariates_is_noted():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(400, 45))
+    time, end = rng.exponential(size=400), rng.exponential(np.exp(x[:, -1]))
+    x[::9, 3] = np.nan
+    sample = cdc.Sample(x=x, y=np.minimum(time, end), event=time <= end)
+    assert cdc.validate(sample, ["cox"])["value"].sel(check="censoring and x") < 1e-4
