@@ -40,12 +40,18 @@ class FrameChoice:
         return [self._frame("plain", scale, None) for scale in self._transforms]
 
     def scaled(self) -> list[Frame]:
-        """The location–scale frames, where the scale seems to vary."""
-        found = self._structure
-        fits = {
-            scale: found.regression(scale).fit_scale(fit) for scale, fit in found.located.items()
-        }
-        return [self._frame("location-scale", scale, fit) for scale, fit in fits.items() if fit]
+        """The location–scale frames that have more evidence than their location frames."""
+        found, frames = self._structure, []
+        for scale, located in found.located.items():
+            fit = found.regression(scale).fit_scale(located)
+            if fit is not None and fit.log_evidence > located.log_evidence:
+                frames.append(self._frame("location-scale", scale, fit))
+        return frames
+
+    def lead_of(self, frame: Frame) -> float:
+        """How much more evidence a frame has than the location frame on its scale."""
+        rival = next(own for own in self.located if own.transform is frame.transform)
+        return (frame.log_evidence or 0.0) - (rival.log_evidence or 0.0)
 
     def mixed(self) -> list[Frame]:
         """The frame of a mixture of regressions, if the events seem to have several modes."""

@@ -21,7 +21,7 @@ Role = Literal["location", "scale", "hazard", "leftover hazard", "varying", "mix
 READINESS: dict[Role, tuple[float, float]] = {
     "location": (1.0, -4.5),
     "scale": (-2.0, -5.0),
-    "hazard": (2.0, -1.0),
+    "hazard": (2.0, -3.0),
     # What a frame's location and scale have left for the hazard.
     "leftover hazard": (-4.0, -5.0),
     # An effect that changes along the response.

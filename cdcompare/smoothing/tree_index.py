@@ -38,7 +38,7 @@ _MOST_ROUNDS = 400
 # Boosting stops once this many rounds have gained less than this much for each row.
 _PATIENCE, _WORTHWHILE = 8, 5e-4
 # In standard errors: the held-out score that trees need after a short trial, and at the end.
-_TRIAL_ROUNDS, _FAINT_SCORE, _CLEAR_SCORE = 3, 0.0, 2.0
+_TRIAL_ROUNDS, _FAINT_SCORE, _CLEAR_SCORE = 3, 0.0, 2.5
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The SplineHazard estimator: fit every promising frame, and weigh the fits by their evidence."""
 
 from dataclasses import dataclass
+from operator import attrgetter
 
 import numpy as np
 
@@ -64,13 +65,19 @@ def _search_frames(choice: FrameChoice) -> list[Scored[FramedHazard]]:
     lag = hopeless_lag(pilot)
 
     def fitted(frames: list[Frame], lag: float) -> list[Scored[FramedHazard]]:
-        candidates = [Candidate(frame, pilot, pilot) for frame in frames]
-        least = max(candidate.promise for candidate in candidates) - lag
-        return [candidate.fitted() for candidate in candidates if candidate.promise >= least]
+        """The most promising frame of each scale. Its fit refines its placement."""
+        ranked = sorted((Candidate(f, pilot, pilot) for f in frames), key=attrgetter("promise"))
+        best = {candidate.frame.transform: candidate for candidate in ranked}.values()
+        return [c.fitted() for c in best if c.promise >= ranked[-1].promise - lag]
 
     # The plain frames differ only in their baselines, so the worse adds nothing even to a stack.
     fits = fitted(choice.plain(), HOPELESS)
-    fits += fitted(_one_placement_for_each_scale([*choice.located, *choice.scaled()]), lag)
+    # Skewed errors can pass for a changing scale, so a slight lead is judged again under their law.
+    scaled = choice.scaled()
+    leads = {frame.transform: choice.lead_of(frame) for frame in scaled}
+    fits += fitted(
+        [*(f for f in choice.located if leads.get(f.transform, 0) < HOPELESS), *scaled], lag
+    )
     best = max(fits, key=lambda fit: fit.score)
     if best.part.posterior.edf[best.part.model.corrections].sum() > CORRECTED_EDF:
         mixed = [f for f in choice.mixed() if (f.log_evidence or 0.0) > best.score - lag]
@@ -94,10 +101,3 @@ def _on_every_row(
     ]
     parts = [fit.part if len(binned) == len(rows) else refine(fit.part, rows) for fit in fits]
     return parts, frame_weights(fits, binned)
-
-
-def _one_placement_for_each_scale(frames: list[Frame]) -> list[Frame]:
-    """The better placed frame of each scale: the fit refines its placement."""
-    ranked = sorted(frames, key=lambda frame: frame.log_evidence or 0.0)
-    best = {frame.transform: frame for frame in ranked}
-    return [frame for frame in frames if best[frame.transform] is frame]

@@ -1,5 +1,7 @@
 """Rows known only to an interval, and rows that are weighted or clustered."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -27,13 +29,23 @@ def visits(count, n=800, seed=0):
     return cdc.Sample(x=x, left=left, right=np.where(seen >= time, seen, np.inf).min(axis=1))
 
 
-@pytest.mark.parametrize("model", ["spline_hazard", "cox", "weibull_aft"])
-@pytest.mark.parametrize("count", [1, 4])
+@pytest.mark.parametrize(
+    ("model", "count"), [("spline_hazard", 4), *product(["cox", "weibull_aft"], [1, 4])]
+)
 def test_the_law_is_recovered_from_visits(model, count):
     x = np.array([[0.2], [0.8]])
     assert_allclose(
         cdc.estimator(model).fit(visits(count, 4000)).sf(AT, x), truth(AT, x), atol=0.04
     )
+
+
+def test_from_one_visit_each_the_default_errs_little_more_than_the_true_family():
+    x, samples = np.array([[0.2], [0.8]]), [visits(1, 4000, seed) for seed in range(10)]
+    ours, family = (
+        np.mean([np.abs(model.fit(s).sf(AT, x) - truth(AT, x)).max() for s in samples])
+        for model in map(cdc.estimator, ("spline_hazard", "weibull_aft"))
+    )
+    assert ours < min(0.025, 1.3 * family)
 
 
 def test_the_band_knows_that_an_interval_says_less_than_an_exact_time():

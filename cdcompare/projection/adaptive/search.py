@@ -73,7 +73,7 @@ def search_frames(problem: Problem, choice: FrameChoice) -> list[Scored[Series]]
     first, *others = ranked(choice.located)
     fits.append(_fit_in_frame(problem, terms, first))
     if not settled() or max(map(promise_of_a_scale, [first, *others])) > first.score:
-        others = ranked(_improvements(choice)) + others
+        others = ranked(choice.scaled()) + others
     for candidate in others:
         if not settled() or candidate.score > max(map(_by_score, fits)) - HOPELESS:
             fits.append(_fit_in_frame(problem, terms, candidate))
@@ -94,12 +94,6 @@ def _by_row(series: Series, rows: Rows) -> Floats:
         density, survival = series.curves(rows.y[block, None], rows.design[block])
         logs[block] = np.log(np.where(rows.event[block], density[:, 0], survival[:, 0]) + 1e-300)
     return logs * rows.weights
-
-
-def _improvements(choice: FrameChoice) -> list[Frame]:
-    """The location–scale frames that have more evidence than their location frames."""
-    rivals = {frame.transform: frame.log_evidence or 0.0 for frame in choice.located}
-    return [f for f in choice.scaled() if (f.log_evidence or 0.0) > rivals[f.transform]]
 
 
 def _fit_in_frame(problem: Problem, terms: Floats, candidate: _Candidate) -> _Fit:
