@@ -10,6 +10,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 from math import prod
 
@@ -75,6 +76,8 @@ class FollowUp:
         found = cls()
         for grouping, ordered in _groupings(covariates, tested, pooled.censoring_residuals):
             group = grouping(tested)
+            if pooled.window(grouping, group, trend=False) is None:
+                continue
             # A trend along a number comes first, since it pools the evidence of its groups.
             for trend in (True, False) if ordered else (False,):
                 if window := pooled.window(grouping, group, trend):
@@ -132,11 +135,14 @@ class _Pooled:
             for exits in (table.events, table.censorings)
         )
         self._censoring_before = self._censoring[np.searchsorted(self._times, outcome.y)]
-        self._order = np.lexsort((~outcome.event, outcome.y))
         self._entries = np.empty(0) if outcome.entry is None else np.sort(outcome.entry)
         self._censoring_weights = ~outcome.event * np.exp(self._censoring_before)
         self._explained_before: Floats = np.zeros(len(outcome))
         self._explained_after: Floats = self._explained_before
+
+    @cached_property
+    def _order(self) -> Ints:
+        return np.lexsort((~self._outcome.event, self._outcome.y))
 
     @property
     def censoring_residuals(self) -> Floats:
@@ -224,7 +230,10 @@ def _edges(covariate: Covariate, values: Floats, groups: int) -> Floats:
 
 def _extremes(outcome: Outcome, group: Ints, count: int) -> tuple[Floats, Floats]:
     first, last = np.full(count, np.inf), np.full(count, -np.inf)
-    np.minimum.at(first, group, outcome.lower if outcome.entry is None else outcome.entry)
+    if outcome.entry is None:
+        first[:] = outcome.lower
+    else:
+        np.minimum.at(first, group, outcome.entry)
     np.maximum.at(last, group, np.where(outcome.event, outcome.right, outcome.left))
     return first, last
 

@@ -21,7 +21,8 @@ _MOST_NUMERIC, _MOST_STANDING_OUT = 200, 20
 _WIDEST_PAIRED, _MOST_PAIRED, _PAIRS_LOOKED_AT = 8, 40, 24
 _FEWEST_GAPS = 3
 # A term's Bayes factor is the best of these prior variances, in units of its noise variance.
-_SIGNALS = np.array([1.0, 4.0, 16.0, 64.0])[:, None]
+_SIGNALS = np.array([1.0, 4.0, 16.0, 64.0])[:, None, None]
+_FADES = np.array([[0.7], [3.0]])
 
 
 def effects_for(
@@ -77,16 +78,17 @@ def interacting_pairs(
     if len(paired) < 2:
         return []
     taken = {term.columns for term in effects.terms}
-    likely = [
-        (effects.terms[a], effects.terms[b])
-        for a, b in _likely_pairs(effects, paired, matrix, scores)
-    ]
-    candidates = [Interaction.of(*pair, design) for pair in likely]
-    candidates = [c for c in candidates if not {c.columns, c.columns[::-1]} & taken]
+    bases = np.split(matrix[:, 1:], np.flatnonzero(np.diff(effects.owner)) + 1, axis=1)
+    candidates, blocks = [], []
+    for a, b in _likely_pairs(effects, paired, matrix, scores):
+        term = Interaction.of(effects.terms[a], effects.terms[b], bases[a], bases[b])
+        if not {term.columns, term.columns[::-1]} & taken:
+            candidates.append(term)
+            blocks.append(term.products(bases[a], bases[b]))
     if not candidates:
         return []
     # The scores are projected off the terms already in, and then off each pair as it is taken.
-    products = np.hstack([c.basis(design) for c in candidates]) * root[:, None]
+    products = np.hstack(blocks) * root[:, None]
     matrix, target = matrix * root[:, None], scores.pull / np.maximum(root, 1e-9)
     across, gram = matrix.T @ products, matrix.T @ matrix
     solved = np.linalg.solve(gram + np.eye(len(gram)) * (1e-3 * gram[0, 0] / len(design)), across)
@@ -149,15 +151,14 @@ def _likely_pairs(
 
 def _bayes_factor(term: Term, score: Floats, information: Floats) -> float:
     """Its log, for a normal likelihood and a prior that fades with roughness, gently or fast."""
-    best = -np.inf
-    for fade in (0.7, 3.0):
-        scale = np.exp(-fade * term.roughness / 2)
-        sizes, axes = np.linalg.eigh(information * scale * scale[:, None])
-        variance = _SIGNALS / max(sizes[-1], 1e-9)
-        spread = 1 + variance * np.maximum(sizes, 0)
-        factors = (variance * (score * scale @ axes) ** 2 / spread - np.log(spread)).sum(axis=1) / 2
-        best = max(best, float(factors.max()))
-    return best
+    scale = np.exp(-_FADES * term.roughness / 2)
+    sizes, axes = np.linalg.eigh(information * scale[:, None] * scale[..., None])
+    variance = _SIGNALS / np.maximum(sizes[:, -1:], 1e-9)
+    spread, squares = (
+        1 + variance * np.maximum(sizes, 0),
+        ((score * scale)[:, None] @ axes)[:, 0] ** 2,
+    )
+    return float((variance * squares / spread - np.log(spread)).sum(axis=-1).max() / 2)
 
 
 def _dense(

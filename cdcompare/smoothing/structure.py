@@ -115,7 +115,9 @@ class Structure:
             columns = [covariate_position(self.rows.covariates, name) for name in pair]
             if not own.keys() >= {*columns}:
                 raise ValueError(f"The table is too wide for the interaction {tuple(pair)}.")
-            terms.append(Interaction.of(own[columns[0]], own[columns[1]], self.pilot.design))
+            first, second = (own[column] for column in columns)
+            bases = first.basis(self.pilot.design), second.basis(self.pilot.design)
+            terms.append(Interaction.of(first, second, *bases))
         return terms
 
     def _scores(self, rows: Rows) -> Scores:

@@ -17,6 +17,7 @@ from cdcompare.smoothing.covariate_scale import CovariateScale
 _TREND_SHARE = 0.2
 # A line is scaled by its spread on the rows, but by no less than this share of that on the axis.
 _LEAST_SPREAD = 0.2
+_ROUGHEST_PRODUCT = 2
 MAIN_KINDS = ("number", "category", "unshrunk")
 
 
@@ -150,15 +151,19 @@ class Interaction(Term):
     centre: Floats
 
     @classmethod
-    def of(cls, first: Term, second: Term, design: Floats, roughest: int = 2) -> Interaction:
+    def of(cls, first: Term, second: Term, left: Floats, right: Floats) -> Interaction:
+        """`left` and `right` are the two terms' bases on the rows."""
         roughness = first.roughness[:, None] + second.roughness
-        pairs = np.argwhere(roughness <= roughest).T
+        pairs = np.argwhere(roughness <= _ROUGHEST_PRODUCT).T
         columns, roughness = first.columns + second.columns, roughness[tuple(pairs)]
-        products = first.basis(design)[:, pairs[0]] * second.basis(design)[:, pairs[1]]
-        return cls(columns, "interaction", roughness, first, second, pairs, products.mean(axis=0))
+        centre = (left.T @ right)[tuple(pairs)] / len(left)
+        return cls(columns, "interaction", roughness, first, second, pairs, centre)
 
     def basis(self, design: Floats) -> Floats:
-        left, right = self.first.basis(design), self.second.basis(design)
+        return self.products(self.first.basis(design), self.second.basis(design))
+
+    def products(self, left: Floats, right: Floats) -> Floats:
+        """The basis, from those of the two terms."""
         products: Floats = left[:, self.pairs[0]] * right[:, self.pairs[1]] - self.centre
         return products
 

@@ -85,15 +85,10 @@ class ExposureTable:
                     np.stack([nearest, block.weights, t[0], t[2], tails[2] - tails[0]])[:, own]
                 )
         exposure = _exposure(ramp, exits, nodes)
-        exposure[:, 1:][exposure[:, 1:] < 1e-9] = 0
+        exposure[:, 1:] *= exposure[:, 1:] >= 1e-9
+        exposure /= nodes - 1
         brackets = _brackets(*np.hstack(bracketed), nodes=nodes) if bracketed else None
-        return cls(
-            groups.design,
-            events.reshape(-1, nodes).copy(),
-            exposure / (nodes - 1),
-            brackets,
-            log_jacobians,
-        )
+        return cls(groups.design, events.reshape(-1, nodes), exposure, brackets, log_jacobians)
 
     def coarsened(self) -> ExposureTable:
         """This table with one cell for every FINER. Its hat functions are sums of finer ones."""
@@ -171,9 +166,9 @@ def _brackets(
 
 
 def _exposure(ramp: Floats, exits: Floats, nodes: int) -> Floats:
-    """The table that `_add_exposure` has made in two parts. It takes the place of `ramp`."""
-    exposure = ramp.reshape(-1, nodes)
-    exposure += np.cumsum(exits.reshape(-1, nodes)[:, ::-1], axis=1)[:, ::-1]
+    """The table that `_add_exposure` has made in two parts. It overwrites both."""
+    exposure, later = ramp.reshape(-1, nodes), exits.reshape(-1, nodes)[:, ::-1]
+    exposure += np.cumsum(later, axis=1, out=later)[:, ::-1]
     return np.maximum(exposure, 0, out=exposure)
 
 

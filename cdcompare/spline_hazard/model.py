@@ -54,8 +54,10 @@ class Candidate:
         if frame.components is not None:
             self._cost += frame.components.complexity
         tail_rate = max(float(np.diff(offset[:2] - constant[:2])[0] / (u[1] - u[0])), 1.0)
-        self._fine = ExposureTable.of(rows, frame, tail_rate, FINER)
-        self._table = self._fine.coarsened()
+        # A fine table with a row for each row of data is too large to keep until it is needed.
+        by_row = rows.design.shape[1] > 1
+        table = ExposureTable.of(rows, frame, tail_rate, 1 if by_row else FINER)
+        self._fine, self._table = (None, table) if by_row else (table, table.coarsened())
         pooled = self._table.pooled()
         events, exposure = pooled.spread_out()
         if frame.plain:
@@ -95,7 +97,8 @@ class Candidate:
             model, likelihood, marginal.coefficients, known | dict(earlier or {}), 0.03, self._rows
         )
         # The curve is judged as it will be returned, not only at the nodes that it was fitted on.
-        judged = _likelihood(model, self._fine, columns).by_row(posterior.coefficients)
+        fine = self._fine or ExposureTable.of(self._rows, self.frame, model.tail_rate, FINER)
+        judged = _likelihood(model, fine, columns).by_row(posterior.coefficients)
         judged += table.log_jacobians
         evidence = posterior.log_evidence - posterior.log_likelihood + judged.sum() - self._cost
         return Scored(FramedHazard(model.widened(posterior.edf), posterior), evidence, judged)
