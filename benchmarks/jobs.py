@@ -24,6 +24,14 @@ def cohort(n, covariates=1):
     return table.assign(time=np.minimum(time, limit), event=time <= limit)
 
 
+def bell(n):
+    """Normal times whose mean moves with x, as in the paper's first example; 30% are censored."""
+    rng = np.random.default_rng(n)
+    x = rng.random(n)
+    time, limit = np.abs(rng.normal(2 + 0.8 * x, 0.4)), rng.exponential(6.5, n)
+    return pd.DataFrame({"x0": x, "time": np.minimum(time, limit), "event": time <= limit})
+
+
 def mixture(n):
     """Two normal modes that move apart, with no censoring."""
     rng = np.random.default_rng(n)

@@ -26,6 +26,7 @@ COLUMNS = "--x", "x0", "--y", "time", "--event", "event"
 # Ours, the peer, the data, and how many times faster ours should be.
 RATIOS = {
     "mgcv": ("spline_hazard", "R mgcv", partial(jobs.cohort, 2000), 10),
+    "mgcv_bell": ("spline_hazard", "R mgcv", partial(jobs.bell, 2000), 10),
     "mixture": ("projection", "statsmodels KDE", partial(jobs.mixture, 2000), 20),
     "cox_hazard": ("spline_hazard", "lifelines Cox", partial(jobs.cohort, 10**5, 10), 2),
     "cox_projection": ("projection", "lifelines Cox", partial(jobs.cohort, 10**5, 10), 2),
@@ -149,8 +150,13 @@ def compare(n):
     show("cdcompare compare", {f"{n:,} rows": row})
 
 
-def predict(n, covariates):
-    fit = cdc.estimator("spline_hazard").fit(jobs.sample_of(jobs.cohort(2000, covariates)))
+def predict(n, covariates, competing=False):
+    table = jobs.cohort(2000, covariates)
+    sample = jobs.sample_of(table)
+    if competing:
+        status = table["event"] * (1 + table.index % 2)
+        sample = cdc.Sample(x=sample.x, y=table["time"], event=status, competing=2)
+    fit = cdc.estimator("spline_hazard").fit(sample)
     cdc.save(fit, "model.nc")
     jobs.cohort(n, covariates).filter(like="x").round(4).to_csv("new.csv", index=False)
     row = command_cost("predict", "model.nc", "new.csv", "--out", "answers.csv")
@@ -176,7 +182,8 @@ def every_job(sizes):
         "lightgbm": partial(real_tables, censored=False, target=1),
         "compare": partial(compare, 200),
         "predict": partial(predict, MILLION, 1),
-        "predict_wide": partial(predict, 10**5, 10),
+        "predict_wide": partial(predict, MILLION, 10),
+        "predict_causes": partial(predict, 10**4, 10, competing=True),
         "compare_million": partial(compare, MILLION),
         **{name: partial(tenfold, name, OURS, *row) for name, row in GROWTH.items()},
         "fits": partial(fits, sizes),

@@ -57,7 +57,8 @@ class Candidate:
         # A fine table with a row for each row of data is too large to keep until it is needed.
         by_row = rows.design.shape[1] > 1
         table = ExposureTable.of(rows, frame, tail_rate, 1 if by_row else FINER)
-        self._fine, self._table = (None, table) if by_row else (table, table.coarsened())
+        self._fine: ExposureTable | None = None if by_row else table
+        self._table = table if by_row else table.coarsened()
         pooled = self._table.pooled()
         events, exposure = pooled.spread_out()
         if frame.plain:

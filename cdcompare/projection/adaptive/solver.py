@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 
@@ -21,6 +20,7 @@ from cdcompare.smoothing.rows import Rows
 _IMPUTATION_ROUNDS = 2
 _BACKFITTING_SWEEPS = 8
 _BINS_PER_WEIGHT = 3
+_KEPT_PARTS = 20
 
 
 @dataclass(frozen=True)
@@ -51,8 +51,12 @@ class Solver:
         terms = int(min(4.5 * n**0.22, 64 if len(rows.covariates) <= 1 else 20))
         self.bins = Bins.of(terms, top if cut_short else 1.0)
         self._influence = influence(self.bins.functions, self.bins.widths).T
-        # Each round reads every count. A pilot's worth are kept, so memory does not grow with n.
-        self._binned = lru_cache(maxsize=20)(self._count)
+        # Each round reads every count. A pilot's are kept, so memory does not grow with n.
+        few = len(problem.parts) <= _KEPT_PARTS
+        self._kept = list(map(self._count, problem.parts)) if few else None
+
+    def _binned(self) -> Iterable[tuple[Floats, BinnedCounts]]:
+        return self._kept or map(self._count, self.problem.parts)
 
     def series(self) -> Series:
         """Impute the censored rows under the reference, project, and repeat under the result."""
@@ -70,12 +74,12 @@ class Solver:
         return sum(
             binned.log_likelihood(self.bins.ratios(phi @ fitted) * widths)
             - binned.log_likelihood(widths[None])
-            for phi, binned in map(self._binned, range(len(self.problem.parts)))
+            for phi, binned in self._binned()
         )
 
-    def _count(self, index: int) -> tuple[Floats, BinnedCounts]:
+    def _count(self, part: Groups) -> tuple[Floats, BinnedCounts]:
         """The functions of x on one part of the groups, and their counts."""
-        problem, bins, part = self.problem, self.bins, self.problem.parts[index]
+        problem, bins = self.problem, self.bins
         weights = np.ones((len(part.sizes), bins.widths.size))
         if problem.uncensored:
             middles = np.arange(0, bins.widths.size, _BINS_PER_WEIGHT) + _BINS_PER_WEIGHT / 2
@@ -97,7 +101,7 @@ class Solver:
         """Υ, with censored rows imputed under the `working` coefficients, and its errors."""
         bins = self.bins
         counts, variances = np.zeros((2, len(working), bins.widths.size))
-        for phi, binned in map(self._binned, range(len(self.problem.parts))):
+        for phi, binned in self._binned():
             ratios = bins.ratios(phi @ working) if working.any() else np.ones((1, 1))
             completed, variance = binned.completed(ratios * bins.widths)
             counts += phi.T @ completed
