@@ -13,6 +13,7 @@ from cdcompare.data.recording import Recording
 from cdcompare.data.sample import Sample
 from cdcompare.numerics.arrays import Bools, Floats, Ints
 from cdcompare.numerics.laplace import Prior, maximise_evidence
+from cdcompare.numerics.latest import forget_latest
 from cdcompare.protocol import Capabilities
 from cdcompare.smoothing.effects import Effects
 from cdcompare.smoothing.selection import effects_for
@@ -104,6 +105,7 @@ class Heaps:
             Logistic.of(j, effects, regressors, weights * hits[:, j], weights * trials[:, j])
             for j in np.flatnonzero((hits != trials).any(axis=0)).tolist()
         )
+        forget_latest(effects)
         return cls(values, in_turn, effects, regressions), _without_heaps(
             sample, heap >= 0, in_turn
         )

@@ -26,6 +26,7 @@ _MOST_NEWTON_STEPS = 40
 _LONGEST_STEP = 2.5
 # Each effective coefficient adds noise to the fit, so a Newton step may leave this share more.
 _SLACK = 0.2
+_LEAPS = np.arange(0.0, 13.0, 2.0)
 
 # Coefficients -> the log-likelihood, and a function for its gradient and information.
 Likelihood = Callable[[Floats], tuple[float, Callable[[], tuple[Floats, Floats]]]]
@@ -110,10 +111,11 @@ def maximise_evidence(
                 break
             step /= 2
         theta, offset = theta + search.scale * step, offset + step
-        if settled and gain < 10 * tolerance * (1 + _SLACK * search.edf.sum()):
+        gradient = gradient - information @ (search.scale * step)
+        near = settled and gain < 10 * tolerance * (1 + _SLACK * search.edf.sum())
+        if near and not search.leap(offset, gradient, information.diagonal()):
             break
     evidence = value - (offset @ offset + search.complexity()) / 2
-    gradient = gradient - information @ (search.scale * step)
     return Posterior(
         theta,
         information,
@@ -141,6 +143,7 @@ class _HyperparameterSearch:
         self._move = self._last_move = np.zeros(self._rho.size)
         loadings = np.abs(self._features).max(axis=0, initial=1)
         self._reach = np.maximum(0.7 * self._spread, _LONGEST_STEP / loadings)
+        self._sized, self._may_leap = 1.0 * (self._features == 1), np.ones(self._rho.size, bool)
         self._width = self._freedom * self._spread**2
 
     def advance(self, linear: Floats, information: Floats, tolerance: float) -> tuple[Floats, bool]:
@@ -170,13 +173,37 @@ class _HyperparameterSearch:
             # A hyperparameter that turns back has overshot.
             turned = move * self._last_move < 0
             self._stride = np.where(turned, self._stride * 0.6, np.minimum(self._stride * 1.3, 1.5))
-            self._move = self._last_move = self._stride * np.minimum(
-                np.maximum(move, -self._reach), self._reach
-            )
+            self._move = self._last_move = self._stride * move.clip(-self._reach, self._reach)
         self._factor, self._curvature = factor, curvature
         mode, self.edf = np.zeros((2, diagonal.size))
         mode[live], self.edf[live] = whitened, edf
         return mode, bool(settled)
+
+    def leap(self, mode: Floats, gradient: Floats, diagonal: Floats) -> bool:
+        """Raise any size whose evidence has a higher peak further up. Each may leap only once.
+
+        A term that is nearly shrunk away has almost no slope, however clear its effect. Its other
+        peak is found with the coefficients taken one at a time (Tipping and Faul, 2003).
+        """
+        live, kept = self.edf > 1e-6, np.maximum(1 - self.edf, 1e-9)
+        signal = np.where(live, self.edf / kept, np.abs(diagonal) * self.scale**2)
+        squares = np.where(live, mode / kept, gradient * self.scale) ** 2
+        factors = np.exp(_LEAPS)[:, None]
+        evidence = squares * factors / (1 + signal * factors) - np.log1p(signal * factors)
+        gains = evidence @ self._sized - self._penalties(self._rho + _LEAPS[:, None])
+        gains = (gains - gains[0]) * self._may_leap
+        best = gains.max(axis=0)
+        if not (best > 2).any():
+            return False
+        # Of the sizes that share a coefficient, only the one that gains most leaps.
+        rivals = (self._sized * (self._sized * best).max(axis=1, keepdims=True)).max(axis=0)
+        leaps = (best > 2) & (best >= rivals)
+        self._move, self._may_leap = leaps * _LEAPS[gains.argmax(axis=0)], self._may_leap & ~leaps
+        return True
+
+    def _penalties(self, rho: Floats) -> Floats:
+        """Minus twice the log of each hyperparameter's prior, up to a constant."""
+        return np.asarray((self._freedom + 1) * np.log1p((rho - self._mean) ** 2 / self._width))
 
     def made_definite(self, information: Floats) -> Floats:
         """The information with no negative direction among the coefficients that are in play."""
@@ -194,9 +221,10 @@ class _HyperparameterSearch:
 
     def complexity(self) -> float:
         """Twice the log of Occam's factor, for the coefficients and ρ together."""
-        freedom, width = self._freedom + 1, self._width
-        volume = np.linalg.slogdet(self._curvature)[1] + np.log(width / freedom).sum()
-        penalty = freedom @ np.log1p((self._rho - self._mean) ** 2 / width)
+        volume = (
+            np.linalg.slogdet(self._curvature)[1] + np.log(self._width / (self._freedom + 1)).sum()
+        )
+        penalty = self._penalties(self._rho).sum()
         return float(2 * np.log(self._factor.diagonal()).sum() + volume + penalty)
 
     def settings(self) -> dict[Hashable, float]:

@@ -43,7 +43,7 @@ SMALL_NOISE = 0.4
 # A mixture is tried if a frame spends this many effective parameters on correcting its law.
 CORRECTED_EDF = 2.5
 # The search for a size starts halfway from its readiness to this, at which a term is all but free.
-# From lower it can miss a real effect, and from higher it can settle on fitting the noise.
+# From lower it can miss modest effects, and from higher it can settle on fitting the noise.
 _FREE = 7.0
 
 

@@ -48,3 +48,16 @@ def test_the_hyperparameters_maximise_the_marginal_likelihood_times_their_prior(
         [fit.hyperparameters["signal"], fit.hyperparameters["noise"]], best, atol=0.01
     )
     assert fit.edf[:4].sum() > 3.5 > 2 > fit.edf[4:].sum()
+
+
+def test_a_clear_effect_is_found_from_a_start_at_which_the_evidence_is_flat():
+    prior, centre = Prior(), -11.0
+    for name in ("signal", "noise"):
+        prior.add(4, {Hyperparameter(name, centre, 1.0, centre, freedom=2.0): 1.0})
+    fit = maximise_evidence(likelihood, prior, np.zeros(8), tolerance=1e-9)
+
+    sizes = np.linspace(-14, 3, 341)
+    logs = [marginal(np.repeat(np.exp([size, centre]), 4)) for size in sizes]
+    best = sizes[np.argmax(logs + stats.t(2, centre).logpdf(sizes))]
+    assert best > -3
+    assert fit.hyperparameters == pytest.approx({"signal": best, "noise": centre}, abs=0.1)

@@ -97,3 +97,11 @@ def test_trees_find_a_daily_pattern_that_no_smooth_curve_has(model):
     y = rng.normal(pattern[day] + 2 * year, 0.3)
     fit = cdc.estimator(model).fit(cdc.Sample(x={"day": day, "year": year}, y=y))
     assert np.std(fit.mean({"day": np.arange(100), "year": 0.5}) - pattern) < 0.25
+
+
+def test_one_curved_effect_is_found_among_many_covariates(model):
+    rng = np.random.default_rng(0)
+    x, new = rng.normal(size=(1200, 38)), np.zeros((3, 38))
+    new[:, 5] = -2, 0, 2
+    fit = cdc.estimator(model).fit(cdc.Sample(x=x, y=rng.normal(0.2 * x[:, 5] ** 2)))
+    assert_allclose(fit.mean(new), [0.8, 0, 0.8], atol=0.25)
