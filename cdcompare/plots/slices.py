@@ -10,6 +10,8 @@ from cdcompare.plots import grid
 from cdcompare.plots.style import axes, legend, model_colour, model_style, name_axes, number
 from cdcompare.plumbing.spelling import suggest
 
+# A label takes this share of the axis, and one that would lie on another is left out.
+_LABEL_SHARE = 0.05
 _MOST_HEAPS = 4
 
 
@@ -49,8 +51,13 @@ def slices(
 def _mark_heaps(ax: Axes, masses: list[xr.DataArray]) -> None:
     """A density leaves out what a model puts on exact values, so the largest few are named."""
     largest = np.fmax.reduce([own.values for own in masses])
+    named: list[float] = []
+    room = _LABEL_SHARE * np.ptp(ax.get_xlim())
     for j in [j for j in np.argsort(-largest)[:_MOST_HEAPS] if largest[j] >= 0.005]:
         value = float(masses[0]["point"][j])
+        if any(abs(value - other) < room for other in named):
+            continue
+        named.append(value)
         ax.annotate(
             f"+{largest[j]:.0%} at {number(value)}",
             (value, 0.6),

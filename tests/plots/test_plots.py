@@ -65,6 +65,12 @@ def test_a_density_names_the_mass_that_it_leaves_out():
     assert [text.get_text() for text in ax.texts] == ["+25% at 0"]
 
 
+def test_of_two_heaps_side_by_side_only_the_larger_is_named():
+    y = np.append(np.random.default_rng(0).uniform(0, 100, 600), [0] * 300 + [1] * 100)
+    ax = cdc.compare(cdc.Sample(y=y), ["spline_hazard"]).cdc.slices()
+    assert [text.get_text() for text in np.ravel(ax)[0].texts] == ["+30% at 0"]
+
+
 def test_a_spike_at_the_edge_does_not_flatten_the_picture(data):
     spiked = KnownLaw(data, lambda _: stats.gamma(0.5), start=0.0)
     ax = cdc.compare(data, {"gamma": spiked}, X, Y + 1e-12).cdc.slices()
