@@ -333,13 +333,10 @@ class FittedDistribution(Questions, Formulas):
         check_quantile_levels(y if quantity == "quantile" else 0)
         ensemble = self._band_ensemble(replicates, seed)
         question = Question(self, quantity, self.schema.cause_number(cause))
-        least, most = possible_range(quantity)
 
         def formula(at: Floats, x: Floats, given: Floats | None = None) -> Floats:
             band = simultaneous_band if simultaneous else percentile_band
-            ends = np.clip(
-                self._by_draws(question, ensemble, band, level, at, x, given), least, most
-            )
+            ends = self._by_draws(question, ensemble, band, level, at, x, given)
             return _around(self._identified(question, at, x, given), ends)
 
         ends = self._evaluate(formula, y, x, given, extra_dims=("bound",), in_blocks=False)
@@ -523,8 +520,10 @@ class FittedDistribution(Questions, Formulas):
 
         # The band of a quantile may be infinite, and so cannot be interpolated.
         if given is not None or question.summary == "quantile":
-            return by_row(at, x)
-        return shared_band(by_row, question.estimate, at, x).clip(*possible_range(question.summary))
+            ends = by_row(at, x)
+        else:
+            ends = shared_band(by_row, question.estimate, at, x)
+        return ends.clip(*possible_range(question.summary))
 
     def _bands(
         self,

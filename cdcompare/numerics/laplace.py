@@ -26,7 +26,8 @@ _MOST_NEWTON_STEPS = 40
 _LONGEST_STEP = 2.5
 # Each effective coefficient adds noise to the fit, so a Newton step may leave this share more.
 _SLACK = 0.2
-_LEAPS = np.arange(0.0, 13.0, 2.0)
+# The rises in a log variance that are tried, and the gain in twice the log evidence that one needs.
+_LEAPS, _LEAP_GAIN = np.arange(0.0, 13.0, 2.0), 2
 
 # Coefficients -> the log-likelihood, and a function for its gradient and information.
 Likelihood = Callable[[Floats], tuple[float, Callable[[], tuple[Floats, Floats]]]]
@@ -193,11 +194,11 @@ class _HyperparameterSearch:
         gains = evidence @ self._sized - self._penalties(self._rho + _LEAPS[:, None])
         gains = (gains - gains[0]) * self._may_leap
         best = gains.max(axis=0)
-        if not (best > 2).any():
+        if not (gaining := best > _LEAP_GAIN).any():
             return False
         # Of the sizes that share a coefficient, only the one that gains most leaps.
         rivals = (self._sized * (self._sized * best).max(axis=1, keepdims=True)).max(axis=0)
-        leaps = (best > 2) & (best >= rivals)
+        leaps = gaining & (best >= rivals)
         self._move, self._may_leap = leaps * _LEAPS[gains.argmax(axis=0)], self._may_leap & ~leaps
         return True
 

@@ -40,7 +40,7 @@ class Posterior:
         factor = _inverse_factor(self.information, scale)
         if self.score_products is not None:
             filling = self.score_products * scale * scale[:, None]
-            filling.flat[:: scale.size + 1] = 1 + filling.diagonal() * (1 + 1e-11)
+            _add_identity(filling)
             factor = np.linalg.cholesky(filling).T @ factor.T @ factor
         root: Floats = scale[:, None] * factor.T
         return root
@@ -73,14 +73,17 @@ def whitened_factor(information: Floats, scale: Floats) -> Floats:
     """The lower Cholesky factor of I + S·information·S, where S = diag(scale)."""
     matrix = information * scale
     matrix *= scale[:, None]
-    # The relative ridge outweighs rounding error, however large the information is.
-    np.fill_diagonal(matrix, 1 + matrix.diagonal() * (1 + 1e-11))
+    _add_identity(matrix)
     factor: Floats = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)[0]
     return factor
 
 
+def _add_identity(matrix: Floats) -> None:
+    # The relative ridge outweighs rounding error, however large the information is.
+    np.fill_diagonal(matrix, 1 + matrix.diagonal() * (1 + 1e-11))
+
+
 def _inverse_factor(information: Floats, scale: Floats) -> Floats:
-    root: Floats = lapack.dtrtri(whitened_factor(information, scale), lower=True, overwrite_c=True)[
-        0
-    ]
+    factor = whitened_factor(information, scale)
+    root: Floats = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
     return root

@@ -60,10 +60,8 @@ class FrameChoice:
             return []
         events = np.flatnonzero(pilot.event)[np.argsort(pilot.y[pilot.event], kind="stable")]
         y, straight = pilot.y[events], np.append(0, self.effects.roughness)[used] == 0
-        regressors, guesses = (
-            self.effects.regressors(pilot.design)[np.ix_(used[straight], events)],
-            {},
-        )
+        regressors = self.effects.regressors(pilot.design)[np.ix_(used[straight], events)]
+        guesses = {}
         for scale, transform in self._transforms.items():
             slopes = transform.slope(y)
             least = max(pilot.step * float(np.median(slopes)) / 2, 1e-5)
@@ -104,9 +102,7 @@ class FrameChoice:
     def _component_regressors(self) -> np.ndarray:
         effects = self.effects
         used = effects.leads & (effects.roughness <= _COMPONENT_CURVES * (effects.covariates == 1))
-        unshrunk = np.array([term.kind == "unshrunk" for term in effects.terms], bool)[
-            effects.owner
-        ]
+        unshrunk = np.array([effects.terms[j].kind == "unshrunk" for j in effects.owner], bool)
         size = np.abs(self._best_located.placement.location_coefficients[1:]) + 1e9 * unshrunk
         strongest = np.argsort(-size * used, kind="stable")[: min(used.sum(), _COMPONENT_LINES)]
         return np.append(0, 1 + np.sort(strongest))

@@ -103,9 +103,10 @@ class _Law:
             (self.weights * np.where(own, small, 1 - small)).sum(axis=0)
             for own in (passed, ~passed)
         )
-        return above + self.stray * expit(-values) + _TINY, below + self.stray * expit(
-            values
-        ) + _TINY
+        return (
+            above + self.stray * expit(-values) + _TINY,
+            below + self.stray * expit(values) + _TINY,
+        )
 
     def _standardised(self, values: Floats) -> tuple[Floats, Floats]:
         z = ((values - self.means) / self.spreads).clip(-37.0, 37.0)

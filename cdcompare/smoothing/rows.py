@@ -86,6 +86,10 @@ class Rows:
         return np.flatnonzero(self.outcome.bracketed)
 
     @property
+    def several_covariates(self) -> bool:
+        return bool(self.design.shape[1] > 1)
+
+    @property
     def shares(self) -> Floats:
         """For each bracketed row, a number in (0, 1). Any run of them fills that evenly."""
         return even_shares(self.bracketed.size)

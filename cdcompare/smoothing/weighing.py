@@ -40,7 +40,7 @@ def frame_weights(fits: Sequence[Scored[P]], rows: Rows) -> Floats:
     several, each frame is wrong in its own way, and they are stacked (Yao et al., 2018).
     """
     scores = np.array([fit.score for fit in fits])
-    if rows.design.shape[1] > 1:
+    if rows.several_covariates:
         weights = _stacked(scores, np.array([fit.by_row for fit in fits]), rows.weights)
     else:
         weights = np.exp(_TEMPER * (scores - scores.max()))
@@ -51,7 +51,7 @@ def frame_weights(fits: Sequence[Scored[P]], rows: Rows) -> Floats:
 
 def hopeless_lag(rows: Rows) -> float:
     """How far a frame's first score may trail, if the frame is still to get any weight."""
-    return HOPELESS + (_HOPELESS_PER_EVENT * rows.events if rows.design.shape[1] > 1 else 0)
+    return HOPELESS + (_HOPELESS_PER_EVENT * rows.events if rows.several_covariates else 0)
 
 
 def _stacked(scores: Floats, by_row: Floats, counted: Floats) -> Floats:

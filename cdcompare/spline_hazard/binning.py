@@ -54,7 +54,7 @@ class ExposureTable:
     ) -> ExposureTable:
         """Below the axis, the log-hazard of the residual falls from node 0 at `tail_rate`."""
         # Steps that shrink as 1/√n keep the error in the log-likelihood bounded.
-        steps, several = int(1.2 * np.sqrt(len(rows))), rows.design.shape[1] > 1
+        steps, several = int(1.2 * np.sqrt(len(rows))), rows.several_covariates
         most = _MOST_NODES_WITH_BRACKETS if rows.bracketed.size else 160
         nodes = finer * ((_NODES_BY_ROW if several else min(max(steps, 48), most)) - 1) + 1
         groups = _Groups(rows, frame, steps, by_row or several)

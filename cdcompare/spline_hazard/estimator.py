@@ -89,7 +89,7 @@ def _on_every_row(
     parts: list[FramedHazard], weights: Floats, pilot: Rows, rows: Rows
 ) -> tuple[list[FramedHazard], Floats]:
     """Refit the pilot's best frames. With more rows, a second frame adds less and costs more."""
-    several = rows.design.shape[1] > 1
+    several = rows.several_covariates
     kept = np.argsort(-weights)[
         : max((_LONGEST_TABLE if several else _ROWS_TO_BIN) // len(rows), 1)
     ]

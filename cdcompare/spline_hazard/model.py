@@ -55,7 +55,7 @@ class Candidate:
             self._cost += frame.components.complexity
         tail_rate = max(float(np.diff(offset[:2] - constant[:2])[0] / (u[1] - u[0])), 1.0)
         # A fine table with a row for each row of data is too large to keep until it is needed.
-        by_row = rows.design.shape[1] > 1
+        by_row = rows.several_covariates
         table = ExposureTable.of(rows, frame, tail_rate, 1 if by_row else FINER)
         self._fine: ExposureTable | None = None if by_row else table
         self._table = table if by_row else table.coarsened()

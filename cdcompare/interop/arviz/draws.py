@@ -15,6 +15,7 @@ from cdcompare.distribution import Curves
 from cdcompare.distribution.curves import Blend
 from cdcompare.distribution.ensemble import Ensemble
 from cdcompare.numerics.arrays import Floats, Ints
+from cdcompare.numerics.blocks import distinct_rows
 
 # Each parameter with its chains end to end, in shape (draws, ...).
 Parameters: TypeAlias = Mapping[str, Any]
@@ -86,7 +87,7 @@ class FormulaLaws(SampledLaws):
         if self.logcdf is not None:
             return -np.expm1(np.minimum(self._call(self.logcdf, y, x), 0))
         survival = np.empty((len(self), *y.shape))
-        rows, row = np.unique(x, axis=0, return_inverse=True)
+        rows, row = distinct_rows(x)
         for j, covariates in enumerate(rows):
             density = self.pdf(self.knots[None], covariates[None])[:, 0]
             mass = np.trapezoid(density, self.knots).mean()
@@ -95,7 +96,7 @@ class FormulaLaws(SampledLaws):
                     f"The density integrates to {mass:.3g} over the possible values of y, not 1. "
                     "Check that logpdf keeps its constants, or give logcdf too."
                 )
-            own = row.ravel() == j
+            own = row == j
             curves = Blend(Curves(self.knots, density), np.arange(len(self))[:, None])
             values = curves.sf(np.tile(y[own].ravel(), (len(self), 1)))
             survival[:, own] = values.reshape(len(self), -1, y.shape[1])

@@ -20,6 +20,8 @@ from cdcompare.interop.arviz.groups import pooled, posterior_of
 from cdcompare.interop.arviz.posterior import PosteriorDistribution
 from cdcompare.interop.pymc.regression import SAMPLING, Regression, quietly
 from cdcompare.numerics.arrays import Floats
+from cdcompare.numerics.blocks import distinct_rows
+from cdcompare.numerics.latest import keeps_latest
 from cdcompare.protocol import Estimator
 
 _NAME = re.compile(r"`([^`]+)`|([A-Za-z_][\w.]*)")
@@ -142,7 +144,6 @@ class _Predictor:
         posterior = posterior_of(idata).drop_dims("__obs__", errors="ignore")
         self.idata = type(idata)(posterior=posterior) if hasattr(idata, "add_groups") else None
         self.idata = self.idata or type(idata).from_dict({"posterior": posterior})
-        self.latest: tuple[Floats, Parameters] | None = None
 
     def before(self, formula: LogFormula) -> LogFormula:
         def predicting(y: Floats, x: Floats, parameters: Parameters) -> Floats:
@@ -152,14 +153,12 @@ class _Predictor:
 
         return predicting
 
+    @keeps_latest
     def at(self, x: Floats) -> Parameters:
         """The latest answer is kept, since a search for a quantile asks for it many times."""
-        if self.latest is None or not np.array_equal(self.latest[0], x):
-            rows, row = np.unique(x, axis=0, return_inverse=True)
-            table = self.columns.rows(rows)
-            found = pooled(self.model.predict(self.idata, data=table, inplace=False))
-            self.latest = x.copy(), {name: found[name][:, row.ravel()] for name in self.names}
-        return self.latest[1]
+        rows, row = distinct_rows(x)
+        found = pooled(self.model.predict(self.idata, data=self.columns.rows(rows), inplace=False))
+        return {name: found[name][:, row] for name in self.names}
 
 
 def _parameters(model: Any) -> Mapping[str, Any]:

@@ -90,7 +90,7 @@ def search_frames(problem: Problem, choice: FrameChoice) -> list[Scored[Series]]
 def _by_row(series: Series, rows: Rows) -> Floats:
     """Each row's weighted log-likelihood, which only several covariates call for."""
     logs = np.zeros(len(rows))
-    for block in blocks(len(rows), 2048) if rows.design.shape[1] > 1 else ():
+    for block in blocks(len(rows), 2048) if rows.several_covariates else ():
         density, survival = series.curves(rows.y[block, None], rows.design[block])
         logs[block] = np.log(np.where(rows.event[block], density[:, 0], survival[:, 0]) + 1e-300)
     return logs * rows.weights
