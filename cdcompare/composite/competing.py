@@ -2,22 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
+from cdcompare.composite.base import Composite, survival_band
+from cdcompare.composite.incidence import Spans
 from cdcompare.data.sample import Sample
-from cdcompare.distribution import FittedDistribution, Quantity
+from cdcompare.distribution import FittedDistribution
 from cdcompare.distribution.base import Fitter
 from cdcompare.distribution.ensemble import Ensemble
-from cdcompare.distribution.summaries import area_under_survival
+from cdcompare.distribution.formulas import cumulative_hazard
+from cdcompare.distribution.shared_bands import shared_band
+from cdcompare.distribution.tabulated import CURVES_AT_ONCE
 from cdcompare.numerics.arrays import Floats
+from cdcompare.numerics.blocks import blocks
+from cdcompare.numerics.latest import keeps_latest
+from cdcompare.smoothing.bands import band_of_survival
 
 # The incidence is exact if the hazards keep their ratio within each of this many spans.
-_SPANS, _SPANS_MERGED_IN_DRAWS = 96, 4
+_SPANS, _SPANS_MERGED = 96, 4
 
 
 def cause_specific_samples(sample: Sample) -> Iterator[Sample]:
@@ -44,7 +50,7 @@ def cause_specific_samples(sample: Sample) -> Iterator[Sample]:
         yield part
 
 
-class CompetingFit(FittedDistribution):
+class CompetingFit(Composite):
     """The time to the first event of any cause, and the incidence of each.
 
     Attributes
@@ -67,18 +73,13 @@ class CompetingFit(FittedDistribution):
         )
         self._times = self._clip(self._span_ends(data))
 
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or name in ("cause_specific", "raw"):
-            raise AttributeError(name)
-        return getattr(self._fits[0], name)
+    @property
+    def _main(self) -> FittedDistribution:
+        return self._fits[0]
 
     @property
     def _fits(self) -> list[FittedDistribution]:
         return list(self.cause_specific.values())
-
-    @property
-    def has_posterior(self) -> bool:
-        return self._fits[0].has_posterior
 
     @property
     def interactions(self) -> list[tuple[str, ...]]:
@@ -87,12 +88,6 @@ class CompetingFit(FittedDistribution):
     def facts(self) -> dict[str, float | str]:
         """Those of the event's own hazard."""
         return self._fits[0].facts()
-
-    def band_kind(self, quantity: Quantity) -> str:
-        return self._fits[0].band_kind(quantity) if self.has_posterior else "bootstrap"
-
-    def _answers(self, x: Floats) -> Any:
-        return self._fits[0]._answers(x)
 
     def _span_ends(self, data: Sample) -> Floats:
         low, high = data.bulk
@@ -109,9 +104,6 @@ class CompetingFit(FittedDistribution):
 
     def _sf(self, y: Floats, x: Floats) -> Floats:
         return np.asarray(np.prod([fit._sf(y, x) for fit in self._fits], axis=0))
-
-    def _cdf(self, y: Floats, x: Floats) -> Floats:
-        return 1 - self._sf(y, x)
 
     def _cause_hazards(self, y: Floats, x: Floats) -> Floats:
         return np.nan_to_num(np.stack([fit._hazard(y, x) for fit in self._fits]))
@@ -151,54 +143,67 @@ class CompetingFit(FittedDistribution):
         every = np.sort(np.hstack([fit._knots(x) for fit in self._fits]))
         return self._clip(every)
 
-    def _mean(self, x: Floats) -> Floats:
-        return area_under_survival(self, x)
-
     def _incidence(self, y: Floats, x: Floats, cause: int) -> Floats:
-        def survival(t: Floats) -> Floats:
-            return np.stack([fit._sf(t, x) for fit in self._fits])
+        spans, parts = self._spans(self._times), []
+        for rows in blocks(len(x), CURVES_AT_ONCE):
+            at_ends, at_y = self._at_times(x[rows]), self._survivals(y[rows], x[rows])
+            parts.append(spans.incidence(at_ends, at_y, y[rows], cause))
+        return np.concatenate(parts)
 
-        return self._accumulate(survival, self._times, y, cause)
+    @keeps_latest
+    def _at_times(self, x: Floats) -> Floats:
+        return self._survivals(np.tile(self._times, (len(x), 1)), x)
+
+    def _survivals(self, y: Floats, x: Floats) -> Floats:
+        return np.stack([fit._sf(y, x) for fit in self._fits])
+
+    def _spans(self, ends: Floats) -> Spans:
+        return Spans(ends, max(0 if self.grid is None else self.grid.step, 3e-9 * self.schema.span))
 
     @cached_property
-    def _times_of_draws(self) -> Floats:
-        """Fewer ends of spans, but all those round a heap. The draws are many, and noisy."""
-        kept = np.arange(self._times.size) % _SPANS_MERGED_IN_DRAWS == 0
+    def _few_times(self) -> Floats:
+        """Fewer ends of spans, for errors and draws. A heap or a large fall keeps its own span."""
+        survival = self._sf(self._times[None], self._rows(self._typical_row()))[0]
+        large = -np.diff(survival, prepend=1) > _SPANS_MERGED / _SPANS / 2
+        kept = large | np.roll(large, -1) | (np.arange(self._times.size) % _SPANS_MERGED == 0)
         at = np.searchsorted(self._times, self._clip(self._heaps))
-        kept[np.append(at, at - 1)] = True
+        kept[np.append(at, at - 1)] = kept[-1] = True
         return np.asarray(self._times[kept])
 
-    def _accumulate(
-        self, survival: Callable[[Floats], Floats], times: Floats, y: Floats, cause: int
-    ) -> Floats:
-        """The incidence at y, from `survival(t)`: every cause's own curve on (cause, ..., k, m)."""
-        count = max(int(np.searchsorted(times, y.max(), "right")), 1)
-        times = times[:count]
-        curves = survival(np.hstack([np.tile(times, (len(y), 1)), y]))
-        ends, at_y = np.insert(curves[..., :count], 0, 1, axis=-1), curves[..., count:]
-        starts = np.append(times[0], times)
-        passed = np.searchsorted(times, y, "right")
-        falls = self._share_of_fall(ends[..., :-1], ends[..., 1:], np.diff(starts), cause)
-        totals = np.cumsum(np.insert(falls, 0, 0, axis=-1), axis=-1)
-        index = np.broadcast_to(passed, at_y.shape)
-        begun = np.take_along_axis(ends, index, axis=-1)
-        rest = self._share_of_fall(begun, at_y, y - starts[passed], cause)
-        incidence: Floats = np.take_along_axis(totals, index[0], axis=-1) + rest
-        return incidence
+    def _piece_bands(self, y: Floats, x: Floats, level: float) -> Floats:
+        ends = np.stack([survival_band(fit, y, x, level) for fit in self._fits])
+        return cumulative_hazard(ends) - cumulative_hazard(self._survivals(y, x))[..., None]
 
-    def _share_of_fall(self, before: Floats, after: Floats, width: Floats, cause: int) -> Floats:
-        """The part of a fall in survival that is due to `cause`."""
-        spared = (after / np.maximum(before, 1e-300)).clip(1e-300, 1)
-        logs = np.log(spared) - 1e-300
-        together = logs[cause] / logs.sum(axis=0) * (1 - spared.prod(axis=0))
-        in_order = spared[:cause].prod(axis=0) * (1 - spared[cause])
-        # At a single jump the causes act in their order, and over many they act together.
-        instant = max(0 if self.grid is None else self.grid.step, 3e-9 * self.schema.span)
-        single = instant / np.maximum(width, instant)
-        fall: Floats = before.prod(axis=0) * (together + single * (in_order - together))
-        return fall
+    def _incidence_band(self, y: Floats, x: Floats, cause: int, level: float) -> Floats:
+        def spared(y: Floats, x: Floats) -> Floats:
+            return np.where(y < self.start, 1, 1 - self._incidence(self._clip(y), x, cause))
 
-    _bands = FittedDistribution._drawn_bands
+        def by_row(y: Floats, x: Floats) -> Floats:
+            ends = np.empty((*y.shape, 2))
+            for rows in blocks(len(x), CURVES_AT_ONCE):
+                knots, errors = self._incidence_errors(x[rows], cause)
+                ends[rows] = band_of_survival(spared, y[rows], x[rows], knots, errors, level)
+            return ends
+
+        ends = shared_band(by_row, spared, np.minimum(y, self._times[-1]), x)
+        return np.asarray(1 - ends[..., ::-1].clip(0, 1))
+
+    def _incidence_errors(self, x: Floats, cause: int) -> tuple[Floats, Floats]:
+        """Times from just before the first, and the relative errors of −log(1 − incidence)."""
+        times = self._few_times
+        survivals, covariances = self._at_few_times(x)
+        incidence, gradients = self._spans(times).linearised(survivals, cause)
+        variance = np.vecdot(gradients @ covariances, gradients).sum(axis=0)
+        spared = np.maximum(1 - incidence, 1e-12)
+        errors = np.sqrt(np.maximum(variance, 0)) / np.maximum(spared * -np.log(spared), 1e-150)
+        knots = np.tile(np.append(np.nextafter(times[0], -np.inf), times), (len(x), 1))
+        return knots, np.insert(errors, 0, 0, axis=1)
+
+    @keeps_latest
+    def _at_few_times(self, x: Floats) -> tuple[Floats, Floats]:
+        """Each cause's own survival, and the covariance of its cumulative hazard."""
+        y = np.tile(self._few_times, (len(x), 1))
+        return self._survivals(y, x), np.stack([f._hazard_covariance(y, x) for f in self._fits])
 
     def _ensemble(self, count: int, rng: np.random.Generator) -> Ensemble:
         # The likelihood is a product over the causes, so their fits are independent.
@@ -233,7 +238,7 @@ class _Competing(Ensemble):
         return _density([(c.pdf(y, x), c.hazard(y, x), c.sf(y, x)) for c in self.causes])
 
     def incidence(self, y: Floats, x: Floats, cause: int) -> Floats:
-        def survival(t: Floats) -> Floats:
-            return np.stack([own.sf(t, x) for own in self.causes])
-
-        return self.fit._accumulate(survival, self.fit._times_of_draws, y, cause)
+        spans = self.fit._spans(self.fit._few_times)
+        ends = np.tile(spans.ends[: spans.needed_for(y)], (len(y), 1))
+        curves = np.stack([own.sf(np.hstack([ends, y]), x) for own in self.causes])
+        return spans.incidence(curves, curves[..., ends.shape[1] :], y, cause)

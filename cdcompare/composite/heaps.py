@@ -122,6 +122,15 @@ class Heaps:
             chances[..., regression.heap] = expit(theta @ regressors)
         return chances[0] if noise is None else chances
 
+    def moved(self, x: Floats, errors: float) -> Floats:
+        """The chances (regression, k, heaps), with each in turn so many standard errors higher."""
+        regressors = self.effects.regressors(x)
+        chances = np.tile(self.chances(x), (len(self.regressions), 1, 1))
+        for own, regression in zip(chances, self.regressions, strict=True):
+            error = np.linalg.norm(regression.root.T @ regressors, axis=0)
+            own[:, regression.heap] = expit(regression.coefficients @ regressors + errors * error)
+        return chances
+
     @property
     def size(self) -> int:
         """The number of coefficients."""

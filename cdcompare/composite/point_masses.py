@@ -5,13 +5,16 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtri
 
+from cdcompare.composite.base import survival_band
 from cdcompare.composite.heaps import Heaps
 from cdcompare.composite.wrapper import Wrapper
 from cdcompare.data.sample import Sample
-from cdcompare.distribution import FittedDistribution, Quantity
+from cdcompare.distribution import FittedDistribution
 from cdcompare.distribution.base import Fitter
 from cdcompare.distribution.ensemble import Ensemble
+from cdcompare.distribution.formulas import cumulative_hazard
 from cdcompare.distribution.regions import Cells
 from cdcompare.numerics.arrays import Floats, Ints
 
@@ -27,9 +30,6 @@ class PointMassFit(Wrapper):
         super().__init__(data, estimator, smooth, start=float(start), horizon=float(horizon))
         self.heaps = heaps
         self._round_off = data.recording.round_off(data.schema.span)
-
-    def band_kind(self, quantity: Quantity) -> str:
-        return self.smooth.band_kind(quantity) if self.has_posterior else "bootstrap"
 
     def _passed(self, y: Floats) -> Ints:
         return np.searchsorted(self.heaps.values, y + self._round_off, "right")
@@ -104,7 +104,27 @@ class PointMassFit(Wrapper):
         times = self._factors((knots[:, 1:] + knots[:, :-1]) / 2, self.heaps.chances(x))[0]
         return Cells(knots, times * left, times * right, times * masses)
 
-    _bands = FittedDistribution._drawn_bands
+    def _piece_bands(self, y: Floats, x: Floats, level: float) -> Floats:
+        times, plus = (part[..., None] for part in self._factors(y, self.heaps.chances(x)))
+        smooth = survival_band(self.smooth, self.smooth._clip(y), x, level)
+        moved = times * np.where(y[..., None] < self.smooth.start, 1, smooth) + plus
+        moved = np.vstack([moved[None], self._with_heaps_moved(y, x, ndtri((1 + level) / 2))])
+        return cumulative_hazard(moved) - cumulative_hazard(self._sf(y, x))[..., None]
+
+    def _with_heaps_moved(self, y: Floats, x: Floats, errors: float) -> Floats:
+        """Survival (heap, k, m, 2), with each heap's log odds so many standard errors off."""
+        ends = [self._factors(y, self.heaps.moved(x, shift)) for shift in (errors, -errors)]
+        smooth = self._smooth_sf(y, x)
+        return np.stack([times * smooth + plus for times, plus in ends], axis=-1)
+
+    def _hazard_covariance(self, y: Floats, x: Floats) -> Floats:
+        times, plus = self._factors(y, self.heaps.chances(x))
+        own = times * self._smooth_sf(y, x)
+        share = own / np.maximum(own + plus, 1e-300) * (y >= self.smooth.start)
+        smooth = self.smooth._hazard_covariance(self.smooth._clip(y), x)
+        errors = np.diff(cumulative_hazard(self._with_heaps_moved(y, x, 0.5)))[..., 0]
+        of_heaps = errors.transpose(1, 2, 0) @ errors.transpose(1, 0, 2)
+        return np.asarray(smooth * share[:, None] * share[..., None] + of_heaps)
 
     def _ensemble(self, count: int, rng: np.random.Generator) -> Ensemble:
         noise = rng.standard_normal((count, self.heaps.size))

@@ -13,10 +13,10 @@ from cdcompare.data.sample import Sample
 from cdcompare.distribution import FittedDistribution, Quantity
 from cdcompare.distribution.base import Fitter
 from cdcompare.distribution.ensemble import Ensemble
+from cdcompare.distribution.formulas import CUMULATIVE
 from cdcompare.distribution.regions import Cells
 from cdcompare.numerics.arrays import Floats
 
-_STEPPED = ("cdf", "sf")
 _MOST_KNOTS = 160
 
 
@@ -46,9 +46,12 @@ class RoundedFit(Wrapper):
         super().__init__(data, estimator, smooth, start=start, horizon=horizon)
         self.coarsening, self.grid = coarsening, coarsening.grid
 
+    def band_kind(self, quantity: Quantity) -> str:
+        return self.smooth.band_kind(quantity)
+
     def _latent(self, quantity: Quantity, y: Floats) -> Floats:
         """Where the smooth fit holds the answer for y."""
-        if quantity not in _STEPPED:
+        if quantity not in CUMULATIVE:
             return self.smooth._clip(self.coarsening.point(y))
         # A fit with no bound of its own may spill over the first cell, which owns that mass.
         below = y < self.schema.lower - self.coarsening.round_off
@@ -120,14 +123,17 @@ class RoundedFit(Wrapper):
         seed: int,
     ) -> dict[Quantity, Floats]:
         inside, m = self._clip(y), y.shape[1]
-        kinds = {name in _STEPPED: name for name in quantities}
+        kinds = {name in CUMULATIVE: name for name in quantities}
         points = np.hstack([self._latent(kinds[kind], inside) for kind in sorted(kinds)])
         both, bands = self.smooth._bands(quantities, points, x, level, replicates, seed), {}
         for name in quantities:
             ends = np.moveaxis(both[name], -1, 0)
-            ends = ends[..., -m:] if name in _STEPPED else ends[..., :m] * self._jacobian(inside)
+            ends = ends[..., -m:] if name in CUMULATIVE else ends[..., :m] * self._jacobian(inside)
             bands[name] = np.moveaxis(self._rule_outside(name, ends, y, x), 0, -1)
         return bands
+
+    def _hazard_covariance(self, y: Floats, x: Floats) -> Floats:
+        return self.smooth._hazard_covariance(self._latent("sf", y), x)
 
     def _ensemble(self, count: int, rng: np.random.Generator) -> Ensemble:
         return _Rounded(self, self.smooth._ensemble(count, rng))

@@ -14,6 +14,7 @@ from cdcompare.data.recording import Grid
 from cdcompare.data.sample import Sample
 from cdcompare.data.schema import split_query
 from cdcompare.distribution.bootstrap import (
+    holding,
     percentile_band,
     refuse_oversized_bootstrap,
     resamples,
@@ -326,18 +327,23 @@ class FittedDistribution(Questions, Formulas):
             y, x = 0.0, y if x is None and self.schema.covariates else x
         elif y is None:
             raise ValueError(f"A band for {quantity!r} needs the values at which to make it.")
-        if quantity in QUANTITIES and given is None and not simultaneous:
-            curve: Any = quantity
+        number, pointwise = self.schema.cause_number(cause), given is None and not simultaneous
+        curve: Any = "cdf" if quantity == "incidence" and not self.schema.causes else quantity
+        if curve in QUANTITIES and pointwise:
             return self.intervals([curve], y, x, level, replicates=replicates, seed=seed)[curve]
         check_level(level)
         check_quantile_levels(y if quantity == "quantile" else 0)
-        ensemble = self._band_ensemble(replicates, seed)
-        question = Question(self, quantity, self.schema.cause_number(cause))
+        analytic = quantity == "incidence" and pointwise and self.band_kind("cdf") == "analytic"
+        ensemble = None if analytic else self._band_ensemble(replicates, seed)
+        question = Question(self, quantity, number)
 
         def formula(at: Floats, x: Floats, given: Floats | None = None) -> Floats:
-            band = simultaneous_band if simultaneous else percentile_band
-            ends = self._by_draws(question, ensemble, band, level, at, x, given)
-            return _around(self._identified(question, at, x, given), ends)
+            if ensemble is None:
+                ends = self._incidence_band(at, x, number, level)
+            else:
+                band = simultaneous_band if simultaneous else percentile_band
+                ends = self._by_draws(question, ensemble, band, level, at, x, given)
+            return holding(self._identified(question, at, x, given), ends)
 
         ends = self._evaluate(formula, y, x, given, extra_dims=("bound",), in_blocks=False)
         return ends[..., 0][()], ends[..., 1][()]
@@ -438,6 +444,14 @@ class FittedDistribution(Questions, Formulas):
     def _band(self, quantity: Quantity, y: Floats, x: Floats, level: float) -> Floats:
         """The (k, m, 2) ends of a band whose `band_kind` is not "bootstrap"."""
         raise NotImplementedError(f"{type(self).__name__} has no formula for a {quantity} band.")
+
+    def _incidence_band(self, y: Floats, x: Floats, cause: int, level: float) -> Floats:
+        """The same for one of several causes, at any y."""
+        raise NotImplementedError
+
+    def _hazard_covariance(self, y: Floats, x: Floats) -> Floats:
+        """The (k, m, m) covariance of the cumulative hazard, which a competing cause needs."""
+        raise NotImplementedError
 
     def _refit(self, resample: Sample) -> FittedDistribution:
         """One bootstrap fit. Override it to keep tuning that ties in a resample would upset."""
@@ -540,22 +554,6 @@ class FittedDistribution(Questions, Formulas):
         for name in (name for name in quantities if name not in bands):
             ends = np.moveaxis(self._band(name, self._clip(y), x, level), -1, 0)
             bands[name] = np.moveaxis(self._rule_outside(name, ends, y, x), 0, -1)
-        return bands
-
-    def _drawn_bands(
-        self,
-        quantities: Sequence[Quantity],
-        y: Floats,
-        x: Floats,
-        level: float,
-        replicates: int,
-        seed: int,
-    ) -> dict[Quantity, Floats]:
-        """`_bands` from the fit's draws, for a fit that has no formula for them."""
-        ensemble, bands = self._band_ensemble(replicates, seed), {}
-        for name in quantities:
-            ends = self._by_draws(Question(self, name), ensemble, percentile_band, level, y, x)
-            bands[name] = _around(self._value(name, y, x), ends)
         return bands
 
     def _bootstrap(
@@ -663,11 +661,6 @@ class _Draw(FittedDistribution):
 def check_level(level: float) -> None:
     if not 0 < level < 1:
         raise ValueError(f"level must lie strictly between 0 and 1, such as 0.95, not {level}.")
-
-
-def _around(estimate: Floats, ends: Floats) -> Floats:
-    """The (k, m, 2) ends, made to hold the estimate, and NaN where it is."""
-    return np.stack([np.minimum(ends[..., 0], estimate), np.maximum(ends[..., 1], estimate)], -1)
 
 
 def _broadcast_size(parts: Sequence[Any]) -> int:

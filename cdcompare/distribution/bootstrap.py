@@ -66,3 +66,8 @@ def simultaneous_band(draws: Floats, level: float) -> Floats:
         factor = np.maximum(np.quantile(needed, level, axis=0), 1)[:, None, None]
         ends = middle[..., None] + factor * (np.stack([lower, upper], axis=-1) - middle[..., None])
     return np.where(np.isnan(ends), np.stack([lower, upper], axis=-1), ends)
+
+
+def holding(estimate: Floats, ends: Floats) -> Floats:
+    """The (k, m, 2) ends, made to hold the estimate, and NaN where it is."""
+    return np.stack([np.minimum(ends[..., 0], estimate), np.maximum(ends[..., 1], estimate)], -1)

@@ -13,7 +13,9 @@ from cdcompare.numerics.blocks import edges_passed
 def cumulative_trapezoid(values: Floats, knots: Floats) -> Floats:
     """Integrals from the first knot along the last axis; scipy.integrate is slow to import."""
     integrals = np.zeros_like(values, dtype=float)
-    steps = (values[..., 1:] + values[..., :-1]) * (np.diff(knots) / 2)
+    steps = values[..., 1:] + values[..., :-1]
+    steps *= np.diff(knots)
+    steps *= 0.5
     np.cumsum(steps, axis=-1, out=integrals[..., 1:])
     return integrals
 
@@ -101,22 +103,27 @@ class Blend:
         return knots[cell] if knots.ndim == 1 else self._at(knots, cell)
 
     def _at(self, table: Floats, cell: Ints) -> Floats:
-        index = self.row * table.shape[1] + cell
+        return self._take(table, self.row * table.shape[1] + cell)
+
+    def _take(self, table: Floats, index: Ints) -> Floats:
         here: Floats = table.take(index)
-        if self.share is None:
-            return here
-        following: Floats = table.take(index + table.shape[1])
-        return here + self.share * (following - here)
+        if self.share is not None:
+            rise = table[1:].take(index)
+            rise -= here
+            rise *= self.share
+            here += rise
+        return here
 
     def _last_cell(self, table: Floats, compare: np.ufunc, values: Floats) -> Ints:
         """Bisect for the last cell whose first entry passes `compare`, or else the first cell."""
-        cell = np.zeros(values.shape, dtype=np.intp)
-        count = table.shape[1] - 1
+        first, count = self.row * table.shape[1], table.shape[1] - 1
+        index: Ints = first + np.zeros(values.shape, dtype=np.intp)
         while count > 1:
             half = count // 2
-            cell += half * compare(self._at(table, cell + half), values)
+            index += half * compare(self._take(table, index + half), values)
             count -= half
-        return cell
+        index -= first
+        return index
 
     def _locate(self, y: Floats) -> tuple[Ints, Floats, Floats]:
         knots = self.curves.knots

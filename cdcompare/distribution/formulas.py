@@ -14,6 +14,7 @@ from cdcompare.numerics.blocks import blocks
 
 Quantity = Literal["pdf", "cdf", "sf", "hazard"]
 QUANTITIES: tuple[Quantity, ...] = get_args(Quantity)
+CUMULATIVE: tuple[Quantity, ...] = ("cdf", "sf")
 
 NEGLIGIBLE_MASS = 1e-6
 _ROWS_AT_ONCE = 256
@@ -139,3 +140,8 @@ class Formulas(ABC):
         for row, region in zip(padded, regions, strict=True):
             row[0, : len(region)] = region
         return padded
+
+
+def cumulative_hazard(survival: Floats) -> Floats:
+    """−log S, which stays finite where no mass is left."""
+    return -np.log(np.maximum(survival, 1e-300))

@@ -25,13 +25,25 @@ def interpolate(table: Floats, t: Floats) -> Floats:
     return values
 
 
+def interpolate_rows(table: Floats, t: Floats) -> Floats:
+    """Each row of a table given on an even grid of [0, 1], at that row's values of t."""
+    cell, share = split_position(t, table.shape[1])
+    index, flat = cell + np.arange(0, table.size, table.shape[1])[:, None], table.ravel()
+    here, values = flat.take(index), flat[1:].take(index)
+    values -= here
+    values *= share
+    values += here
+    return values
+
+
 def search_rows(table: Floats, values: Floats) -> Ints:
     """`np.searchsorted` along the last axis of an increasing `table`. Other axes broadcast."""
     shape = np.broadcast_shapes(table.shape[:-1], values.shape[:-1])
-    table = np.broadcast_to(table, (*shape, table.shape[-1]))
-    found, count = np.zeros((*shape, values.shape[-1]), dtype=np.intp), table.shape[-1] + 1
+    flat, count = table.ravel(), table.shape[-1] + 1
+    first = np.arange(0, table.size, max(count - 1, 1)).reshape(*table.shape[:-1], 1)
+    found: Ints = first + np.zeros((*shape, values.shape[-1]), dtype=np.intp)
     while count > 1:
         half = count // 2
-        found += half * (np.take_along_axis(table, found + half - 1, axis=-1) < values)
+        found += half * (flat[half - 1 :].take(found) < values)
         count -= half
-    return found
+    return found - first

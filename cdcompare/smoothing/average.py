@@ -12,6 +12,7 @@ from scipy.special import logit
 from cdcompare.data.sample import Sample
 from cdcompare.distribution import Curves, Quantity, TabulatedDistribution
 from cdcompare.distribution.ensemble import Ensemble
+from cdcompare.distribution.formulas import CUMULATIVE
 from cdcompare.distribution.shared_bands import shared_band
 from cdcompare.distribution.summaries import possible_range
 from cdcompare.numerics.arrays import Bools, Floats, Ints
@@ -19,7 +20,14 @@ from cdcompare.numerics.blocks import blocks
 from cdcompare.numerics.interpolation import search_rows
 from cdcompare.numerics.latest import forget_latest, keeps_latest
 from cdcompare.protocol import Estimator
-from cdcompare.smoothing.bands import Part, Sketch, TimeChanges, band, relative_errors
+from cdcompare.smoothing.bands import (
+    Part,
+    Sketch,
+    TimeChanges,
+    band,
+    hazard_covariance,
+    relative_errors,
+)
 from cdcompare.smoothing.choice import FrameChoice
 from cdcompare.smoothing.terms import Curve, Interaction
 from cdcompare.smoothing.tree_index import TreeIndex
@@ -31,9 +39,11 @@ _TAIL = np.linspace(0, 1, 25)[1:] ** 1.5 * 14
 # Away from the data, the error of the log-hazard is half of what the trend has changed, and this
 # much more for each whole range of the covariate.
 _UNSEEN_DRIFT = 1.5
-# Errors are found on this many cells. With several covariates, every row pays for its own,
-# so there are few, and twice that where a narrow mode or an index can change them abruptly.
-_LONE_CELLS, _SEVERAL_CELLS = 96, 28
+# Errors are found on this many cells. With several covariates every row pays for its own, so
+# there are few, unless a narrow mode or an index can change the errors abruptly.
+_LONE_CELLS, _ABRUPT_CELLS, _SEVERAL_CELLS = 96, 56, 28
+# The error of the cumulative hazard is smoother, and these give it to within about 1%.
+_CUMULATIVE_CELLS = 15
 
 P = TypeVar("P", bound=Part)
 
@@ -164,25 +174,35 @@ class FrameAverage(TabulatedDistribution, Generic[P]):
 
     def _band_by_row(self, quantity: Quantity, level: float, y: Floats, x: Floats) -> Floats:
         ends = np.empty((*y.shape, 2))
+        sketch = self._cumulative_sketches if quantity in CUMULATIVE else self._sketches
         for rows in blocks(len(x), self._rows_at_once):
-            knots, sketches = self._sketches(x[rows])
+            knots, sketches = sketch(x[rows])
             errors = relative_errors(quantity, [w for w, _ in self._parts], sketches)
             ends[rows] = band(self, quantity, y[rows], x[rows], knots, errors, level)
         # Where the fit sees no mass, the data still cannot rule out part of one row's.
         doubt = np.array([-0.5, 0.5]) / self._rows_worth
-        if quantity in ("hazard", "pdf"):
+        if quantity not in CUMULATIVE:
             return np.asarray(np.clip(ends + doubt / self.schema.span, 0, None))
         return np.asarray(np.clip(ends + doubt, 0, 1))
+
+    def _hazard_covariance(self, y: Floats, x: Floats) -> Floats:
+        knots, sketches = self._cumulative_sketches(x)
+        return hazard_covariance(self._sf, y, x, knots, [w for w, _ in self._parts], sketches)
 
     def _ensemble(self, count: int, rng: np.random.Generator) -> Ensemble:
         return TimeChanges.of(self, self._sketches, [w for w, _ in self._parts], count, rng)
 
-    def _sketches(self, x: Floats) -> tuple[Floats, list[Sketch]]:
+    @keeps_latest
+    def _cumulative_sketches(self, x: Floats) -> tuple[Floats, list[Sketch]]:
+        return self._sketches(x, _CUMULATIVE_CELLS)
+
+    def _sketches(self, x: Floats, cells: int = _SEVERAL_CELLS) -> tuple[Floats, list[Sketch]]:
         """A few knots for each row, and each part's curves and sources of error on them."""
         design, index_errors, knots, curves = self._by_part(x)
         passed = 1 - np.average([own for _, own in curves], 0, [w for w, _ in self._parts])
-        sharp = bool(index_errors) or any(part.frame.components for _, part in self._parts)
-        few = _spread_over(passed, _LONE_CELLS if x.shape[1] <= 1 else _SEVERAL_CELLS * (1 + sharp))
+        abrupt = index_errors or any(part.frame.components for _, part in self._parts)
+        cells = _LONE_CELLS if x.shape[1] <= 1 else _ABRUPT_CELLS if abrupt else cells
+        few = _spread_over(passed, cells)
         knots, (seen, distance) = knots[few], self._lead.effects.nearest_seen(design)
         doubts: list[tuple[Floats, Floats, Floats]] = [
             ((design + seen) / 2, np.ones((1, len(x))), _UNSEEN_DRIFT * distance)

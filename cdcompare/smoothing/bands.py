@@ -9,8 +9,9 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from scipy.special import ndtri
 
+from cdcompare.distribution.broadcasting import Formula
 from cdcompare.distribution.ensemble import Ensemble
-from cdcompare.distribution.formulas import Formulas, Quantity
+from cdcompare.distribution.formulas import CUMULATIVE, Formulas, Quantity, cumulative_hazard
 from cdcompare.numerics.arrays import Floats, Ints
 from cdcompare.numerics.interpolation import search_rows
 from cdcompare.smoothing.frame import Frame
@@ -62,29 +63,58 @@ def relative_errors(
     return errors
 
 
+def hazard_covariance(
+    survival: Formula,
+    y: Floats,
+    x: Floats,
+    knots: Floats,
+    weights: Sequence[float],
+    sketches: Sequence[Sketch],
+) -> Floats:
+    """The (k, m, m) covariance of the cumulative hazard, within and between the frames."""
+    clock = _Clock(survival, knots, y, x)
+    mean = np.average([sketch.cumulative for sketch in sketches], 0, weights)
+    scale = (clock.at_knots - clock.at_knots[:, :1]) / np.maximum(mean, 1e-150)
+    covariance = np.zeros((*knots.shape, knots.shape[1]))
+    for weight, sketch in zip(weights, sketches, strict=True):
+        gradients = _gradients("sf", sketch)
+        away = (sketch.cumulative - mean)[..., None]
+        weighted = np.concatenate([*map(Source.times_triangle, sketch.sources, gradients), away], 2)
+        covariance += weight * (weighted @ np.concatenate([*gradients, away], 2).mT)
+    reading = clock.read(np.eye(knots.shape[1]) * scale[:, None])[0] - clock.at_knots[:, :1, None]
+    return np.asarray(reading @ (covariance + covariance.mT) @ reading.mT / 2)
+
+
 def _spread(quantity: Quantity, sketch: Sketch) -> tuple[Floats, Floats]:
     hazard, cumulative, sources = sketch
     value = {"hazard": hazard, "pdf": hazard * np.exp(-cumulative)}.get(quantity, cumulative)
+    value, variance = np.minimum(value, 1e100), np.zeros(hazard.shape)
+    for source, gradient in zip(sources, _gradients(quantity, sketch), strict=True):
+        variance += np.vecdot(source.times_triangle(gradient), gradient)
+    return value, np.maximum(variance, 0) * (1 if quantity in CUMULATIVE else value**2)
+
+
+def _gradients(quantity: Quantity, sketch: Sketch) -> list[Floats]:
+    """In each source's weights: those of the cumulative hazard, or of the others' logs."""
+    hazard, cumulative, sources = sketch
     gradient = profiles = np.concatenate([source.profiles for source in sources], axis=2)
     if quantity != "hazard":
         gradient = _integrals(profiles, hazard, cumulative)
     if quantity == "pdf":
         gradient = profiles - gradient
     cuts = np.cumsum([source.profiles.shape[2] for source in sources[:-1]], dtype=np.intp)
-    variance = sum(map(Source.variance, sources, np.split(gradient, cuts, axis=2)), 0 * hazard)
-    value = np.minimum(value, 1e100)
-    return value, np.maximum(variance, 0) * (1 if quantity in ("sf", "cdf") else value**2)
+    return np.split(gradient, cuts, axis=2)
 
 
 def _integrals(profiles: Floats, hazard: Floats, cumulative: Floats) -> Floats:
     """Each profile's integral against the cumulative hazard, up to every knot."""
     steps, shares = np.diff(cumulative)[..., None], _centroids(hazard)
-    earlier, later = steps * (1 - shares), steps * shares
+    weights = np.concatenate([steps * (1 - shares), steps * shares], axis=2)
     integrals = np.empty((profiles.shape[1], len(profiles), profiles.shape[2]))
     integrals[0] = profiles[:, 0] * cumulative[:, :1]
     # Knot by knot the arrays stay in cache, and `cumsum` is slow along a middle axis.
     for j, integral in enumerate(integrals[1:]):
-        np.add(profiles[:, j] * earlier[:, j], profiles[:, j + 1] * later[:, j], out=integral)
+        np.einsum("kc,kcq->kq", weights[:, j], profiles[:, j : j + 2], out=integral)
         integral += integrals[j]
     return integrals.transpose(1, 0, 2)
 
@@ -106,24 +136,36 @@ def band(
     level: float,
 ) -> Floats:
     """A band that is symmetric in the log of the hazard, the density or the cumulative hazard."""
-    margins = ndtri((1 + level) / 2) * np.array([-1.0, 1.0])[:, None, None]
-    if quantity in ("hazard", "pdf"):
+    if quantity not in CUMULATIVE:
         at_y = np.array([np.interp(*row) for row in zip(y, knots, errors, strict=True)])
-        return np.moveaxis(fit._value(quantity, y, x) * _factors(margins * at_y), 0, -1)
-    clock = _Clock(fit, knots, y, x)
-    lower, upper = (clock.at_knots - clock.at_knots[:, :1]) * _factors(margins * errors)
-    # The cumulative hazard never falls, so a bound at one time holds on one side of it.
-    lower = np.maximum.accumulate(lower, axis=1)
-    upper = np.minimum.accumulate(upper[:, ::-1], axis=1)[:, ::-1]
-    survival = np.exp(-clock.read(np.stack([upper, lower], axis=-1))[0])
+        return np.moveaxis(fit._value(quantity, y, x) * _reach(at_y, level), 0, -1)
+    survival = band_of_survival(fit._sf, y, x, knots, errors, level)
     return survival if quantity == "sf" else 1 - survival[..., ::-1]
 
 
-class _Clock:
-    """Reads a curve between the knots as linear in the fit's own cumulative hazard."""
+def band_of_survival(
+    survival: Formula, y: Floats, x: Floats, knots: Floats, errors: Floats, level: float
+) -> Floats:
+    """The band of any falling curve, from the relative `errors` of minus its log at the knots."""
+    clock = _Clock(survival, knots, y, x)
+    lower, upper = (clock.at_knots - clock.at_knots[:, :1]) * _reach(errors, level)
+    # The cumulative hazard never falls, so a bound at one time holds on one side of it.
+    lower = np.maximum.accumulate(lower, axis=1)
+    upper = np.minimum.accumulate(upper[:, ::-1], axis=1)[:, ::-1]
+    return np.exp(-clock.read(np.stack([upper, lower], axis=-1))[0])
 
-    def __init__(self, fit: Formulas, knots: Floats, y: Floats, x: Floats) -> None:
-        both = -np.log(np.maximum(fit._sf(np.hstack([knots, y]), x), 1e-300))
+
+def _reach(errors: Floats, level: float) -> Floats:
+    """The factors from a value to the lower and the upper end of its band."""
+    upper = _factors(ndtri((1 + level) / 2) * errors)
+    return np.stack([1 / upper, upper])
+
+
+class _Clock:
+    """Reads a curve between the knots as linear in the cumulative hazard of `survival`."""
+
+    def __init__(self, survival: Formula, knots: Floats, y: Floats, x: Floats) -> None:
+        both = cumulative_hazard(survival(np.hstack([knots, y]), x))
         self.at_knots, at_y = both[:, : knots.shape[1]], both[:, knots.shape[1] :]
         ticks = np.hstack([self.at_knots, self.at_knots[:, -1:] + _BEYOND])
         self._cell = np.maximum(search_rows(knots, y) - 1, 0)
@@ -193,7 +235,10 @@ class TimeChanges(Ensemble):
         knots, sketches = self.sketches(x)
         # Knots past the last value that is asked about change nothing.
         needed = slice(int(search_rows(knots, y.max(axis=1, keepdims=True)).max()) + 1)
-        clock, values = _Clock(self.fit, knots[:, needed], y, x), np.empty((2, len(self), *y.shape))
+        clock, values = (
+            _Clock(self.fit._sf, knots[:, needed], y, x),
+            np.empty((2, len(self), *y.shape)),
+        )
         for j, (sketch, errors) in enumerate(zip(sketches, self.errors, strict=True)):
             if (own := np.flatnonzero(self.part == j)).size:
                 read = clock.read(_drawn_curves(sketch, [e[:, own] for e in errors], needed))

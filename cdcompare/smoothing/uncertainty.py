@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import accumulate, combinations_with_replacement, pairwise
 
 import numpy as np
@@ -39,29 +40,27 @@ class Source:
     widths: Sequence[int]
     root: Floats
 
-    def variance(self, gradient: Floats) -> Floats:
-        """The (k, K) variance of a quantity whose gradient in the rows' weights is (k, K, Q)."""
+    def times_triangle(self, gradient: Floats) -> Floats:
+        """G·U, for a (k, K, Q) gradient G in the rows' weights, whose covariance is (U + Uᵀ)/2."""
         if self.root.ndim == 1:
-            own = loadings(self.root**2, [self.columns[0] ** 2], self.widths)
-            return np.asarray((gradient**2 @ own[..., None])[..., 0])
-        return np.asarray(np.vecdot(gradient @ self._covariances(), gradient))
+            return gradient * loadings(self.root**2, [self.columns[0] ** 2], self.widths)[:, None]
+        return np.asarray(gradient @ self._triangles)
 
-    def _covariances(self) -> Floats:
-        """Those of each row's weights, (k, Q, Q), from one pair of products at a time."""
+    @cached_property
+    def _triangles(self) -> Floats:
+        """Each row's U, (k, Q, Q), from one pair of products at a time."""
         columns, widths = self.columns, self.widths
-        own, places = (
-            coefficient_slices(columns, widths),
-            list(pairwise(accumulate(widths, initial=0))),
-        )
-        covariance = self.root @ self.root.T
-        result = np.empty((columns[0].shape[1], sum(widths), sum(widths)))
-        longest_first = sorted(range(len(widths)), key=lambda j: -len(columns[j]))
-        for a, b in combinations_with_replacement(longest_first, 2):
-            half = columns[a].T @ covariance[own[a], own[b]].reshape(len(columns[a]), -1)
-            half = half.reshape(len(result), widths[a], len(columns[b]), widths[b])
-            block = np.einsum("kqpr,pk->kqr", half, columns[b])
-            result[:, slice(*places[a]), slice(*places[b])] = block
-            result[:, slice(*places[b]), slice(*places[a])] = block.transpose(0, 2, 1)
+        roots = [self.root[own] for own in coefficient_slices(columns, widths)]
+        places = [slice(*ends) for ends in pairwise(accumulate(widths, initial=0))]
+        result = np.zeros((columns[0].shape[1], sum(widths), sum(widths)))
+        shortest_first = sorted(range(len(widths)), key=lambda j: len(columns[j]))
+        for a, b in combinations_with_replacement(shortest_first, 2):
+            block = (1 + (a != b)) * (roots[a] @ roots[b].T)
+            block = block.reshape(len(columns[a]), widths[a], -1, widths[b]).swapaxes(2, 3)
+            values = _bilinear(
+                columns[a], block.reshape(len(block), -1, len(columns[b])), columns[b]
+            )
+            result[:, places[a], places[b]] = values.reshape(-1, widths[a], widths[b])
         return result
 
     def coefficient_draws(self, count: int, rng: np.random.Generator) -> Floats:
@@ -72,6 +71,14 @@ class Source:
     def weights(self, coefficients: Floats) -> Floats:
         """The rows' (k, Q, R) weights for R sets of coefficients."""
         return loadings(coefficients, self.columns, self.widths)
+
+
+def _bilinear(first: Floats, forms: Floats, second: Floats) -> Floats:
+    """Σ over p, r of first[p, k]·forms[p, q, r]·second[r, k], as [k, q]."""
+    if len(first) == 1:
+        return np.asarray(np.dot((first * second).T, forms[0].T))
+    half = forms.reshape(-1, len(second)) @ second
+    return np.asarray(np.einsum("pqk,pk->qk", half.reshape(*forms.shape[:2], -1), first).T)
 
 
 def as_hazard_changes(density: Floats, survival: Floats) -> Floats:

@@ -8,8 +8,9 @@ import numpy as np
 
 from cdcompare.distribution.curves import cumulative_trapezoid
 from cdcompare.numerics.arrays import Floats
-from cdcompare.numerics.interpolation import interpolate, split_position
+from cdcompare.numerics.interpolation import interpolate_rows
 from cdcompare.numerics.posterior import Posterior
+from cdcompare.smoothing.basis import GRID
 from cdcompare.smoothing.frame import Frame
 from cdcompare.smoothing.uncertainty import Source, loadings
 from cdcompare.spline_hazard.log_hazard import LogHazard
@@ -37,25 +38,28 @@ class FramedHazard:
     def curves(self, y: Floats, x: Floats) -> tuple[Floats, Floats]:
         model = self.model
         weights = loadings(self.posterior.coefficients, model.columns(x), model.widths)
-        table = model.offset[::_STRIDE] + weights @ model.profiles[::_STRIDE].T
+        table = weights @ model.profiles[::_STRIDE].T
+        table += model.offset[::_STRIDE]
         t, slope = self.frame.locate(self.frame.transform.levelled(y), x)
-        cell, share = split_position(t, table.shape[1])
-        index = cell + np.arange(len(x))[:, None] * table.shape[1]
-        log_hazard = table.take(index) * (1 - share) + table.take(index + 1) * share
-        hazard: Floats = np.exp(np.minimum(log_hazard + self._left_tail(t), 30)) * slope
-        survival = np.exp(-cumulative_trapezoid(hazard, y))
-        return hazard * survival, survival
+        hazard = interpolate_rows(table, t)
+        hazard[t < 0] += self._left_tail(t[t < 0])
+        np.exp(np.minimum(hazard, 30, out=hazard), out=hazard)
+        hazard *= slope
+        survival = cumulative_trapezoid(hazard, y)
+        np.exp(np.negative(survival, out=survival), out=survival)
+        hazard *= survival
+        return hazard, survival
 
     def sources(self, y: Floats, x: Floats, survival: Floats) -> list[Source]:
         t = np.broadcast_to(self.frame.position(y, x), y.shape)
-        profiles = interpolate(self.model.profiles, t)
+        nearest = np.rint(t.clip(0, 1) * (GRID.size - 1)).astype(np.intp)
+        profiles = self.model.profiles.take(nearest, axis=0)
         return [Source(profiles, self.model.columns(x), self.model.widths, self.posterior.root)]
 
     def _left_tail(self, t: Floats) -> Floats:
         """Below the axis, where no event lies, the log-hazard of the residual falls on linearly."""
-        axis, fall = self.frame.axis, np.zeros(t.shape)
-        first, under = axis.residual(np.zeros(1)), axis.residual(t[t < 0])
-        fall[t < 0] = self.model.tail_rate * (under - first) + np.log(
+        axis = self.frame.axis
+        first, under = axis.residual(np.zeros(1)), axis.residual(t)
+        return self.model.tail_rate * (under - first) + np.log(
             axis.slope(first) / axis.slope(under)
         )
-        return fall

@@ -82,7 +82,13 @@ def test_a_method_that_needs_its_rows_is_refused_and_writes_nothing(model, tmp_p
 @pytest.mark.parametrize("path", STORED, ids=lambda path: f"{path.parent.name}-{path.stem}")
 def test_a_model_of_each_format_gives_the_answers_that_it_gave(path):
     expected = json.loads(path.with_suffix(".json").read_text())
-    found = answers(cdc.load(path), *query(cohort(path.stem.rpartition("-")[2])))
+    fit, kind = cdc.load(path), path.stem.rpartition("-")[2]
+    x, y = query(cohort(kind))
+    found = answers(fit, x, y)
+    if kind in ("causes", "zeros"):
+        # These files record the percentiles of the fit's draws, and not its analytic band.
+        drawn = fit.draws(1000, rng=0).sf(y, x)
+        found[4:6] = np.quantile(drawn, [0.025, 0.975], axis=0, method="weibull")
     assert_allclose(found[:6], np.array(expected, dtype=float), atol=2e-3, rtol=1e-3)
 
 

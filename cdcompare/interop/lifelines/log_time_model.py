@@ -211,9 +211,7 @@ class LogTimeFit(FittedDistribution):
 
     def _band(self, quantity: Quantity, y: Floats, x: Floats, level: float) -> Floats:
         """The delta method, on the log of the density, the hazard or the cumulative hazard."""
-        of_cumulative, of_log_hazard = self._gradients(y, x)
-        if self.start > 0:
-            of_cumulative -= self._gradients(np.full((len(x), 1), self.start), x)[0]
+        of_cumulative, of_log_hazard = self._gradients_from_start(y, x)
         if quantity in ("pdf", "hazard"):
             value = self._value(quantity, y, x)[..., None]
             gradient = of_log_hazard - of_cumulative * (quantity == "pdf")
@@ -227,6 +225,16 @@ class LogTimeFit(FittedDistribution):
         if quantity == "sf":
             return np.exp(-ends[..., ::-1])
         return -np.expm1(-ends) if quantity == "cdf" else ends
+
+    def _hazard_covariance(self, y: Floats, x: Floats) -> Floats:
+        gradients = self._gradients_from_start(y, x)[0]
+        return np.asarray(gradients @ self._covariance @ gradients.mT)
+
+    def _gradients_from_start(self, y: Floats, x: Floats) -> tuple[Floats, Floats]:
+        of_cumulative, of_log_hazard = self._gradients(y, x)
+        if self.start > 0:
+            of_cumulative -= self._gradients(np.full((len(x), 1), self.start), x)[0]
+        return of_cumulative, of_log_hazard
 
     def _gradients(self, y: Floats, x: Floats) -> tuple[Floats, Floats]:
         """Those of the cumulative hazard and of the log hazard, by the coefficients."""
