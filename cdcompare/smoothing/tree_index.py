@@ -37,8 +37,9 @@ _RELEARNT = 0.3
 _MOST_ROUNDS = 400
 # Boosting stops once this many rounds have gained less than this much for each row.
 _PATIENCE, _WORTHWHILE = 8, 5e-4
-# In standard errors: the held-out score that trees need after a short trial, and at the end.
-_TRIAL_ROUNDS, _FAINT_SCORE, _CLEAR_SCORE = 3, 0.0, 2.5
+# In standard errors: the held-out score that trees need at the end. After a short trial, they are
+# given up as soon as their score is faint and a round gains little for each row.
+_CLEAR_SCORE, _TRIAL_ROUNDS, _FAINT_SCORE, _SLIGHT_GAIN = 2.5, 2, 1.5, 2e-3
 
 
 @dataclass(frozen=True)
@@ -155,7 +156,8 @@ class Boosting:
 
         for rounds in range(_MOST_ROUNDS):
             booster.update(fobj=gradients)
-            if rounds == _TRIAL_ROUNDS and _score_test(scores, held_out, known) <= _FAINT_SCORE:
+            stalled = rounds >= _TRIAL_ROUNDS and gains[-1] - gains[-2] < _SLIGHT_GAIN
+            if stalled and _score_test(scores, held_out, known) < _FAINT_SCORE:
                 return None
             if rounds >= _PATIENCE and max(gains) < max(gains[:-_PATIENCE]) + _WORTHWHILE:
                 break
