@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import expit, logit
 
+from cdcompare.numerics.arrays import Floats
 from cdcompare.numerics.posterior import Posterior
 from cdcompare.numerics.scales import Asinh
 from cdcompare.smoothing.components import Components, Layout
@@ -94,6 +95,12 @@ class FrameChoice:
         placed, y = frame.response(frame.axis.position(u)[:, None], design)[:, 0], rows.y.copy()
         y[own] = np.where(end - start > 1e-9, np.clip(placed, *ends.T), y[own])
         return replace(rows, outcome=outcome.with_times(y, outcome.event))
+
+    @property
+    def log_odds_ratios(self) -> Floats:
+        """The effects on the odds of an earlier event, by the best location regression."""
+        placement = self._best_located.placement
+        return -placement.location_coefficients[1:] * np.exp(-placement.scale_coefficients[0])
 
     @property
     def _best_located(self) -> Frame:

@@ -69,24 +69,25 @@ class ExposureTable:
             t = t.T.copy()
             cells, shares = split_position(t[:2], nodes)
             tails = _tail_exposure(frame, t, tail_rate) * (nodes - 1)
-            memberships = groups.of(block, part.start)
+            row, share = groups.of(block, part.start)
             jacobians = np.log(np.where(exact, slope[:, 0], 1)) * block.weights
-            np.add.at(log_jacobians, memberships[0][0], jacobians)
-            for row, share in memberships:
-                weight, (end, start) = share * block.weights, row * nodes + cells
-                np.add.at(events, end, weight * exact * (1 - shares[0]))
-                np.add.at(events, end + 1, weight * exact * shares[0])
-                _add_exposure(ramp, exits, end, shares[0], weight)
-                _add_exposure(ramp, exits, start, shares[1], -weight)
-                np.add.at(ramp, row * nodes, weight * (tails[0] - tails[1]))
+            np.add.at(log_jacobians, row[0], jacobians)
+            weight, first = share * block.weights, row * nodes
+            counted, end = weight * exact, (first + cells[0]).ravel()
+            np.add.at(events, end, (counted * (1 - shares[0])).ravel())
+            np.add.at(events[1:], end, (counted * shares[0]).ravel())
+            weight /= nodes - 1
+            _add_exposure(ramp, exits, first + cells[::-1, None], shares[::-1, None], weight)
+            np.add.at(ramp, first.ravel(), (weight * (tails[0] - tails[1])).ravel())
             if (own := block.bracketed).size:
-                nearest = np.where(memberships[0][1] >= 0.5, memberships[0][0], memberships[-1][0])
+                nearest = np.where(share[0] >= 0.5, row[0], row[-1])
                 bracketed.append(
                     np.stack([nearest, block.weights, t[0], t[2], tails[2] - tails[0]])[:, own]
                 )
         exposure = _exposure(ramp, exits, nodes)
-        exposure[:, 1:] *= exposure[:, 1:] >= 1e-9
-        exposure /= nodes - 1
+        seen = exposure >= 1e-9 / (nodes - 1)
+        seen[:, 0] = exposure[:, 0] > 0
+        exposure *= seen
         brackets = _brackets(*np.hstack(bracketed), nodes=nodes) if bracketed else None
         return cls(groups.design, events.reshape(-1, nodes), exposure, brackets, log_jacobians)
 
@@ -126,15 +127,17 @@ class _Groups:
             self._points = grid.size
             self.design = np.append(grid, [np.nan] * bool(rows.covariates[0].gaps))[:, None]
 
-    def of(self, block: Rows, first: int) -> list[tuple[Ints, Floats]]:
-        """The rows of the table that a block of the data falls on, and its shares in them."""
+    def of(self, block: Rows, first: int) -> tuple[Ints, Floats]:
+        """The rows of the table that a block of the data falls on, (1 or 2, n), and its shares."""
         if self._by_row or not block.covariates:
-            return [(np.arange(first, first + len(block)) * self._by_row, np.ones(len(block)))]
+            return np.arange(first, first + len(block))[None] * self._by_row, np.ones(
+                (1, len(block))
+            )
         position = self._effects.position(block.design[:, 0])
         gaps = np.isnan(position)
         row, share = split_position(np.where(gaps, 1, position), self._points)
         row += gaps
-        return [(row, 1 - share), (row + 1, share)]
+        return np.array([row, row + 1]), np.array([1 - share, share])
 
 
 def _tail_exposure(frame: Frame, t: Floats, rate: float) -> Floats:
@@ -157,23 +160,28 @@ def _brackets(
     totals = np.bincount(merged, weights)
     start, end, tail = (np.bincount(merged, weights * a) / totals for a in (start, end, tail))
     (ramp, exits), first = np.zeros((2, totals.size * nodes)), np.arange(totals.size) * nodes
-    for position, sign in ((start, -1.0), (end, 1.0)):
-        cell, share = split_position(position, nodes)
-        _add_exposure(ramp, exits, first + cell, share, np.full(cell.size, sign))
-    exposure = _exposure(ramp, exits, nodes)
+    cells, shares = split_position(np.array([[start], [end]]), nodes)
+    _add_exposure(ramp, exits, first + cells, shares, np.ones(first.size))
+    exposure = np.maximum(_exposure(ramp, exits, nodes), 0)
     exposure[:, 0] += tail
     return Brackets(group[firsts].astype(np.intp), 1.0 * totals, exposure / (nodes - 1))
 
 
 def _exposure(ramp: Floats, exits: Floats, nodes: int) -> Floats:
-    """The table that `_add_exposure` has made in two parts. It overwrites both."""
-    exposure, later = ramp.reshape(-1, nodes), exits.reshape(-1, nodes)[:, ::-1]
-    exposure += np.cumsum(later, axis=1, out=later)[:, ::-1]
-    return np.maximum(exposure, 0, out=exposure)
+    """The table that `_add_exposure` has made in two parts. It overwrites the ramp."""
+    # The exits of each row sum to zero, so one running total serves for all the rows.
+    marks = np.flatnonzero(exits != 0)
+    totals = np.append(0, np.cumsum(exits[marks]))
+    ramp -= np.repeat(totals, np.diff(np.concatenate([[-1], marks, [exits.size - 1]])))
+    return ramp.reshape(-1, nodes)
 
 
-def _add_exposure(ramp: Floats, exits: Floats, cell: Ints, share: Floats, weight: Floats) -> None:
-    """Add the integral of each node's hat function up to a point `share` of the way into `cell`."""
-    np.add.at(exits, cell, weight)
-    np.add.at(ramp, cell, weight * (1 - share) ** 2 / -2)
-    np.add.at(ramp, cell + 1, weight * share**2 / 2)
+def _add_exposure(ramp: Floats, exits: Floats, cells: Ints, shares: Floats, weight: Floats) -> None:
+    """Add the integral of each node's hat function, from one point to another.
+
+    The two lie along the first axis of `cells`, and are `shares` of the way into them.
+    """
+    signed, index = np.array([-1.0, 1.0])[:, None, None] * weight, cells.ravel()
+    np.add.at(exits, index, signed.ravel())
+    np.add.at(ramp, index, (signed * ((1 - shares) ** 2 / -2)).ravel())
+    np.add.at(ramp[1:], index, (signed * (shares**2 / 2)).ravel())

@@ -64,20 +64,24 @@ def _search_frames(choice: FrameChoice) -> list[Scored[FramedHazard]]:
     pilot = choice.pilot
     lag = hopeless_lag(pilot)
 
-    def fitted(frames: list[Frame], lag: float) -> list[Scored[FramedHazard]]:
+    def promising(frames: list[Frame], lag: float) -> list[Candidate]:
         """The most promising frame of each scale. Its fit refines its placement."""
         ranked = sorted((Candidate(f, pilot, pilot) for f in frames), key=attrgetter("promise"))
         best = {candidate.frame.transform: candidate for candidate in ranked}.values()
-        return [c.fitted() for c in best if c.promise >= ranked[-1].promise - lag]
+        return [c for c in best if c.promise >= ranked[-1].promise - lag]
 
     # The plain frames differ only in their baselines, so the worse adds nothing even to a stack.
-    fits = fitted(choice.plain(), HOPELESS)
+    *others, first = promising(choice.plain(), HOPELESS)
+    # A hazard ratio is near the odds ratio if events are few, and its 0.6th power if all are seen.
+    fits = [first.fitted(ratios=choice.log_odds_ratios * (1 - 0.4 * pilot.event.mean()))]
+    lead = fits[0].part
+    ratios = lead.posterior.coefficients[lead.model.widths[0] :][: choice.effects.owner.size]
+    fits += [other.fitted(lead.posterior.hyperparameters, ratios) for other in others]
     # Skewed errors can pass for a changing scale, so a slight lead is judged again under their law.
     scaled = choice.scaled()
     leads = {frame.transform: choice.lead_of(frame) for frame in scaled}
-    fits += fitted(
-        [*(f for f in choice.located if leads.get(f.transform, 0) < HOPELESS), *scaled], lag
-    )
+    placed = [*(f for f in choice.located if leads.get(f.transform, 0) < HOPELESS), *scaled]
+    fits += [candidate.fitted() for candidate in promising(placed, lag)]
     best = max(fits, key=lambda fit: fit.score)
     if best.part.posterior.edf[best.part.model.corrections].sum() > CORRECTED_EDF:
         mixed = [f for f in choice.mixed() if (f.log_evidence or 0.0) > best.score - lag]

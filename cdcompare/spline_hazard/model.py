@@ -70,8 +70,9 @@ class Candidate:
             frame, offset, tail_rate, weights / weights.sum(), max(round(events.sum(), 3), 1)
         )
         self._model.add_baseline(np.column_stack([levelled, bend]))
+        initial = _crude_fit(self._model, pooled) if frame.plain else 0 * self._model.centre
         self._marginal = _fit(
-            self._model, _likelihood(self._model, pooled), np.empty(0), {}, 0.05, rows
+            self._model, _likelihood(self._model, pooled), initial, {}, 0.05, rows
         )
 
     @property
@@ -81,11 +82,13 @@ class Candidate:
         cost = self._cost + (0.0 if fit is None else fit.log_likelihood - fit.log_evidence)
         return self._marginal.log_evidence + float(self._table.log_jacobians.sum()) - cost
 
-    def fitted(self, earlier: Mapping[Hashable, float] | None = None) -> Scored[FramedHazard]:
-        """The whole model, from the hyperparameters of an `earlier` fit if there is one."""
+    def fitted(
+        self, earlier: Mapping[Hashable, float] | None = None, ratios: Floats | None = None
+    ) -> Scored[FramedHazard]:
+        """The whole model, from any `earlier` hyperparameters and a plain frame's log `ratios`."""
         model, marginal, table = self._model, self._marginal, self._table
         baseline = model.offset + model.profiles @ marginal.coefficients
-        known = dict(marginal.hyperparameters)
+        known: dict[Hashable, float] = {}
         if (regression := self.frame.placement.regression) is not None:
             known |= regression.hyperparameters
             model.add_placement(baseline)
@@ -94,9 +97,11 @@ class Candidate:
             model.add_varying_effects(baseline)
         columns = model.columns(table.design)
         likelihood = _likelihood(model, table, columns)
-        posterior = _fit(
-            model, likelihood, marginal.coefficients, known | dict(earlier or {}), 0.03, self._rows
-        )
+        initial = _padded(model, marginal.coefficients, ratios)
+        if ratios is not None:
+            initial[0] += likelihood.level(initial)
+        known |= {**(earlier or {}), **marginal.hyperparameters}
+        posterior = _fit(model, likelihood, initial, known, 0.03, self._rows)
         # The curve is judged as it will be returned, not only at the nodes that it was fitted on.
         fine = self._fine or ExposureTable.of(self._rows, self.frame, model.tail_rate, FINER)
         judged = _likelihood(model, fine, columns).by_row(posterior.coefficients)
@@ -143,6 +148,23 @@ def with_sandwich(fit: FramedHazard, rows: Rows) -> FramedHazard:
     return replace(fit, posterior=replace(fit.posterior, score_products=products))
 
 
+def _crude_fit(model: LogHazard, pooled: ExposureTable) -> Floats:
+    """Least squares on the log of each node's crude hazard, from which Newton's method is quick."""
+    (events, exposure), profiles = pooled.spread_out(), interpolate(model.profiles, pooled.nodes)
+    # A node with under one event overstates its hazard, so only the level speaks for it.
+    counts = np.maximum(events - 1, 0)
+    logs = np.log((events + 1e-9) / (exposure + 1e-9)) - interpolate(model.offset, pooled.nodes)
+    weighted = profiles.T * counts
+    ridge = np.append(np.ones(3), np.full(len(weighted) - 3, events.sum() / 10))
+    return np.linalg.solve(weighted @ profiles + np.diag(ridge), weighted @ logs)
+
+
+def _padded(model: LogHazard, *leading: Floats | None) -> Floats:
+    """The model's coefficients: these, and then zeros."""
+    parts = [part for part in leading if part is not None]
+    return np.concatenate([*parts, 0 * model.centre])[: model.centre.size]
+
+
 def _likelihood(
     model: LogHazard, table: ExposureTable, columns: list[Floats] | None = None
 ) -> PoissonLikelihood:
@@ -154,12 +176,11 @@ def _likelihood(
 def _fit(
     model: LogHazard,
     likelihood: Likelihood,
-    leading: Floats,
+    initial: Floats,
     known: Mapping[Hashable, float],
     tolerance: float,
     rows: Rows,
 ) -> Posterior:
-    initial = np.append(leading, np.zeros(model.centre.size - leading.size))
     concave = not rows.bracketed.size
     return maximise_evidence(
         likelihood,

@@ -62,6 +62,12 @@ class PoissonLikelihood:
             np.add.at(values, brackets.group, brackets.weights * np.log(chances))
         return values
 
+    def level(self, theta: Floats) -> float:
+        """The change in the log-hazard at which the table expects as many events as it holds."""
+        events, exposure = self._table.events.sum(), self._table.exposure
+        expected = np.vdot(exposure, np.exp(self._log_hazard(theta, slice(None))))
+        return 0.0 if self._table.brackets else float(np.log(events / expected))
+
     def row_scores(self, theta: Floats) -> Floats:
         """The gradient of each row of the table."""
         hazard = np.exp(self._log_hazard(theta, slice(None)))
