@@ -90,7 +90,7 @@ class FrameChoice:
             return rows
         frame, own, outcome = self._best_located, rows.bracketed, rows.outcome
         ends, design = np.column_stack([outcome.left, outcome.right])[own], rows.design[own]
-        start, end = expit(LOGISTIC_SD * frame.residual(ends, design)[0]).T
+        start, end = expit(LOGISTIC_SD * frame.residual(ends, design)).T
         u = logit(np.clip(start + rows.shares * (end - start), 1e-9, 1 - 1e-9)) / LOGISTIC_SD
         placed, y = frame.response(frame.axis.position(u)[:, None], design)[:, 0], rows.y.copy()
         y[own] = np.where(end - start > 1e-9, np.clip(placed, *ends.T), y[own])
@@ -138,7 +138,9 @@ class FrameChoice:
                 *((p.y, p.event, p.outcome.right, p.design) for p in parts), strict=True
             )
         )
-        ends = np.column_stack([y, np.where(event, right, y), np.full(y.size, rows.lower)])
-        u, last, bound = frame.residual(ends, design)[0].T
+        ends = [y, np.where(event, right, y)] if rows.bracketed.size else [y]
+        residuals = [frame.residual(end[:, None], design)[:, 0] for end in ends]
+        u, last = residuals[0], residuals[-1]
+        bound = frame.residual(np.full((y.size, 1), rows.lower), design)
         typical = u[: len(pilot)][pilot.event | (pilot.event.sum() < FEW_EVENTS)]
         return Axis.around(typical, u[event].min(), last.max(), bound.min())

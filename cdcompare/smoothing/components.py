@@ -69,7 +69,7 @@ class _Law:
     def density(self, values: Floats) -> tuple[Floats, Callable[[], Floats]]:
         """The density, and a function for its (role, component, k, m) gradient."""
         z, heights = self._standardised(values)
-        parts, broad = heights / self.spreads, expit(-np.abs(values))
+        parts, broad = heights / self.spreads, _logistic_tail(values)
         total = parts.sum(axis=0)
 
         def gradient() -> Floats:
@@ -95,18 +95,17 @@ class _Law:
 
         return total + self.stray * expit(-values) + _TINY, gradient
 
-    def both_tails(self, values: Floats) -> tuple[Floats, Floats]:
-        """The masses above and below the values, each precise however small it is."""
+    def normal_score(self, values: Floats) -> Floats:
+        """Φ⁻¹ of the cdf, which is precise however far out the value is."""
         z = (values - self.means) / self.spreads
-        small, passed = ndtr(-np.abs(z)), z > 0
-        above, below = (
-            (self.weights * np.where(own, small, 1 - small)).sum(axis=0)
-            for own in (passed, ~passed)
-        )
-        return (
-            above + self.stray * expit(-values) + _TINY,
-            below + self.stray * expit(values) + _TINY,
-        )
+        # Each part counts whole on one side of the value, and then passes its small tail across.
+        passed, broad = self.weights * ~np.signbit(z), _logistic_tail(values)
+        tails = np.copysign(self.weights * ndtr(-np.abs(z)), -z).sum(axis=0)
+        above = (self.weights - passed).sum(axis=0) - tails
+        below = passed.sum(axis=0) + tails
+        above += self.stray * np.where(values > 0, broad, 1 - broad)
+        below += self.stray * np.where(values > 0, 1 - broad, broad)
+        return np.copysign(ndtri(np.minimum(above, below) + _TINY), below - above)
 
     def _standardised(self, values: Floats) -> tuple[Floats, Floats]:
         z = ((values - self.means) / self.spreads).clip(-37.0, 37.0)
@@ -141,19 +140,19 @@ class Components:
             prior.add(lines.size * count, loadings)
         likelihood = _Likelihood(layout, response, regressors)
         posterior = maximise_evidence(likelihood, prior, initial.ravel(), tolerance=0.05)
-        return cls(
-            layout, posterior, likelihood(posterior.coefficients)[0] - posterior.log_evidence
-        )
+        return cls(layout, posterior, posterior.log_likelihood - posterior.log_evidence)
 
     @property
     def count(self) -> int:
         return int(self.layout.guess.shape[1])
 
+    def normal_score(self, values: Floats, x: Floats) -> Floats:
+        return self._law(x).normal_score(values)
+
     def residual(self, values: Floats, x: Floats) -> tuple[Floats, Floats]:
         """The normal score of each value, and its slope."""
         law = self._law(x)
-        (above, below), density = law.both_tails(values), law.density(values)[0]
-        u = np.copysign(ndtri(np.minimum(above, below)), below - above)
+        u, density = law.normal_score(values), law.density(values)[0]
         return u, density * np.sqrt(2 * np.pi) * np.exp(np.minimum(u * u / 2, 600))
 
     def knots(self, x: Floats) -> Floats:
@@ -174,6 +173,12 @@ class Components:
 
     def _law(self, x: Floats) -> _Law:
         return self.layout.law(self.posterior.coefficients, self.layout.regressors(x))
+
+
+def _logistic_tail(values: Floats) -> Floats:
+    """The smaller tail. SciPy's `expit` takes three times as long."""
+    odds = np.exp(-np.abs(values))
+    return np.asarray(odds / (1 + odds))
 
 
 class _Likelihood:

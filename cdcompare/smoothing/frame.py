@@ -150,7 +150,12 @@ class Frame:
         regression = replace(placement.regression, coefficients=coefficients)
         return replace(self, placement=replace(placement, regression=regression))
 
-    def residual(self, y: Floats, x: Floats) -> tuple[Floats, Floats]:
+    def residual(self, y: Floats, x: Floats) -> Floats:
+        if self.components is not None:
+            return self.components.normal_score(self.transform(y), x)
+        return self._residual_and_slope(y, x)[0]
+
+    def _residual_and_slope(self, y: Floats, x: Floats) -> tuple[Floats, Floats]:
         """u, and du/dT."""
         if self.components is not None:
             return self.components.residual(self.transform(y), x)
@@ -158,11 +163,11 @@ class Frame:
         return (self.transform(y) - location) / scale, 1 / scale
 
     def position(self, y: Floats, x: Floats) -> Floats:
-        return self.axis.position(self.residual(y, x)[0])
+        return self.axis.position(self.residual(y, x))
 
     def locate(self, y: Floats, x: Floats) -> tuple[Floats, Floats]:
         """The position t, and dt/dy."""
-        u, slope = self.residual(y, x)
+        u, slope = self._residual_and_slope(y, x)
         return self.axis.position(u), self.axis.slope(u) * self.transform.slope(y) * slope
 
     def response(self, t: Floats, x: Floats) -> Floats:
@@ -170,7 +175,7 @@ class Frame:
         u = self.axis.residual(t)
         if self.components is not None:
             knots = self.components.knots(x)
-            found = search_rows(self.components.residual(knots, x)[0][:, :-1], u)
+            found = search_rows(self.components.normal_score(knots, x)[:, :-1], u)
             return self.transform.inverse(np.take_along_axis(knots, found, axis=1))
         location, scale = self.placement(x)
         y = self.transform.inverse(location + scale * u)

@@ -49,7 +49,8 @@ def best_guess(values: Floats, regressors: Floats, least_spread: float) -> Guess
 
 
 def _splits(values: Floats, residuals: Floats) -> Iterator[Ints]:
-    ranks = np.argsort(np.argsort(residuals)) / values.size
+    ranks = np.empty(values.size)
+    ranks[np.argsort(residuals)] = np.arange(values.size) / values.size
     yield (2 * ranks).astype(np.intp)
     yield (3 * ranks).astype(np.intp)
     # Modes that stay put while their shares change are hidden in the residuals.

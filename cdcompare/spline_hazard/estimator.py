@@ -70,8 +70,8 @@ def _search_frames(choice: FrameChoice) -> list[Scored[FramedHazard]]:
         best = {candidate.frame.transform: candidate for candidate in ranked}.values()
         return [c for c in best if c.promise >= ranked[-1].promise - lag]
 
-    # The plain frames differ only in their baselines, so the worse adds nothing even to a stack.
-    *others, first = promising(choice.plain(), HOPELESS)
+    # The plain frames differ only in their baselines, so the worse can add only to a stack.
+    *others, first = promising(choice.plain(), HOPELESS * pilot.several_covariates)
     # A hazard ratio is near the odds ratio if events are few, and its 0.6th power if all are seen.
     fits = [first.fitted(ratios=choice.log_odds_ratios * (1 - 0.4 * pilot.event.mean()))]
     lead = fits[0].part

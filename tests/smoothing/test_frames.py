@@ -52,7 +52,7 @@ def test_without_a_covariate_the_placement_is_the_logistic_maximum_likelihood_fi
     frame = frames_of(cdc.Sample(y=sample.y, event=sample.event))["location of y"]
     censored = stats.CensoredData.right_censored(sample.y, ~sample.event)
     location, scale = stats.logistic.fit(censored, optimizer=optimize.fmin)
-    u = frame.residual(np.array([[location, location + scale]]), np.empty((1, 0)))[0]
+    u = frame.residual(np.array([[location, location + scale]]), np.empty((1, 0)))
     np.testing.assert_allclose(u[0], [0, 1 / stats.logistic.std()], atol=0.02)
 
 

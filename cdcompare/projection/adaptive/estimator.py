@@ -66,4 +66,4 @@ def _refitted(series: Series, problem: Problem) -> Series:
     rows, frame, reference = problem.rows, series.frame, series.reference
     chunks = (rows[block] for block in blocks(len(rows), _PILOT_ROWS))
     v = [reference(frame.position(part.y[:, None], part.design)[:, 0])[0] for part in chunks]
-    return Solver(problem, frame, reference, np.concatenate(v)).series()
+    return Solver(problem, frame, reference, np.concatenate(v)).series(series)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -48,8 +49,7 @@ class BinnedCounts:
         expected = self.at_risk * hazard
         surplus = (self.events - expected) * self.weights
         surplus[:, -1] = 0
-        taken = np.zeros(surplus.shape)
-        np.cumsum(surplus[:, :-1] / left[:, 1:], axis=1, out=taken[:, 1:])
+        taken = surplus[:, :-1] / left[:, 1:] @ _later_bins(left.shape[1])[:, 1:].T
         variance = (expected + self.events) * ((1 - hazard) / 2) * self.weights**2
         return (self.sizes - taken) * masses + surplus, variance
 
@@ -63,7 +63,13 @@ class BinnedCounts:
 
 def survivors(masses: Floats) -> Floats:
     """The mass in each bin and all later ones, along the last axis."""
-    return np.cumsum(masses[..., ::-1], axis=-1)[..., ::-1]
+    return masses @ _later_bins(masses.shape[-1])
+
+
+@lru_cache(maxsize=16)
+def _later_bins(count: int) -> Floats:
+    """Bins are few, so a product with this triangle is quicker than a running sum."""
+    return np.tri(count)
 
 
 def influence(functions: Floats, masses: Floats) -> Floats:

@@ -31,60 +31,106 @@ class _Fit(NamedTuple):
     score: float
     gain: float
 
+    @property
+    def corrected(self) -> bool:
+        return self.series.edf - self.series.frame.edf > CORRECTED_EDF
+
 
 @dataclass(frozen=True)
 class _Candidate:
-    """A frame with its reference law, the rows' positions t, and its score with no series."""
+    """A frame with its reference law, the rows' t and dt/dy, and its score with no series."""
 
     frame: Frame
     reference: ReferenceLaw
     t: Floats
+    slope: Floats
     score: float
 
     @classmethod
     def of(cls, rows: Rows, frame: Frame) -> _Candidate:
-        t, slope = frame.locate(rows.y[:, None], rows.design)
-        reference = fit_reference(frame, t[:, 0], rows)
+        t, slope = _located(rows, frame)
+        reference = fit_reference(frame, t, rows)
         score = _reference_score(rows, reference, t, slope)[1]
-        return cls(frame, reference, t[:, 0], score - priors.COST_OF_A_PARAMETER * frame.edf)
+        return cls(frame, reference, t, slope, score - priors.COST_OF_A_PARAMETER * frame.edf)
 
 
 def search_frames(problem: Problem, choice: FrameChoice) -> list[Scored[Series]]:
-    """The series in each frame that was worth a try, and their penalised log-likelihoods.
+    """The series in each frame that was worth a try, and their penalised log-likelihoods."""
+    fits = _Search(problem, choice).run()
+    return [Scored(fit.series, fit.score, _by_row(fit.series, problem.rows)) for fit in fits]
 
-    Once the best law needs no correction, a frame far behind could at most catch up with it, at
-    the price of more parameters. Location–scale frames are then tried only if a score test asks.
-    """
-    rows, terms = problem.rows, choice.effects.regressors(problem.rows.design)
-    fits: list[_Fit] = []
 
-    def ranked(frames: list[Frame]) -> list[_Candidate]:
-        return sorted((_Candidate.of(rows, frame) for frame in frames), key=_by_score, reverse=True)
+class _Search:
+    """Once the best law needs no correction, a frame far behind could at most catch up with it."""
 
-    def settled() -> bool:
-        return max(fits, key=_by_score).gain < priors.SLIGHT_GAIN
+    def __init__(self, problem: Problem, choice: FrameChoice) -> None:
+        self._problem, self._choice, self._rows = problem, choice, problem.rows
+        self._terms, self._lag = (
+            choice.effects.regressors(problem.rows.design),
+            hopeless_lag(problem.rows),
+        )
+        self._fits: list[_Fit] = []
 
-    def promise_of_a_scale(candidate: _Candidate) -> float:
+    def run(self) -> list[_Fit]:
+        first, *others = located = self._ranked(self._choice.located)
+        self._try(first)
+        lead, with_scale = self._best, max(map(self._promise_of_a_scale, located)) - first.score
+        # Modes are sought at once, unless a changing scale would explain most of the misfit.
+        if modes_first := lead.corrected and with_scale < lead.gain / 2:
+            self._try_a_mixture()
+            if self._settled and self._best.score > lead.score + 2 * self._lag:
+                return self._fits
+        # The unimodal frames are judged among themselves, since one may yet overtake a mixture.
+        mixtures, self._fits = self._fits[1:], [lead]
+        if with_scale > 0 or not self._settled:
+            others = self._ranked(self._choice.scaled()) + others
+        for candidate in others:
+            if not self._settled or candidate.score > self._best.score - HOPELESS:
+                self._try(candidate)
+        # In a plain frame every effect is shrunk, which an effect of interest must not be.
+        covariates = self._rows.covariates
+        if covariates and not self._settled and not any(c.of_interest for c in covariates):
+            self._try(_Candidate.of(self._rows, self._choice.plain()[-1]))
+        if self._best.corrected and not modes_first:
+            self._try_a_mixture()
+        return self._fits + mixtures
+
+    @property
+    def _best(self) -> _Fit:
+        return max(self._fits, key=_by_score)
+
+    @property
+    def _settled(self) -> bool:
+        return self._best.gain < priors.SLIGHT_GAIN
+
+    def _ranked(self, frames: list[Frame]) -> list[_Candidate]:
+        return sorted((_Candidate.of(self._rows, f) for f in frames), key=_by_score, reverse=True)
+
+    def _promise_of_a_scale(self, candidate: _Candidate) -> float:
         """About what the candidate would score with one effect in its scale."""
-        scores = scale_scores(candidate.frame, candidate.reference, candidate.t, rows, terms)
-        gains = scores / 2 - priors.COST_OF_A_PARAMETER * (1 + choice.effects.roughness)
-        return candidate.score + float(gains[choice.effects.leads].max(initial=-np.inf))
+        frame, effects = candidate.frame, self._choice.effects
+        scores = scale_scores(frame, candidate.reference, candidate.t, self._rows, self._terms)
+        gains = scores / 2 - priors.COST_OF_A_PARAMETER * (1 + effects.roughness)
+        return candidate.score + float(gains[effects.leads].max(initial=-np.inf))
 
-    first, *others = ranked(choice.located)
-    fits.append(_fit_in_frame(problem, terms, first))
-    if not settled() or max(map(promise_of_a_scale, [first, *others])) > first.score:
-        others = ranked(choice.scaled()) + others
-    for candidate in others:
-        if not settled() or candidate.score > max(map(_by_score, fits)) - HOPELESS:
-            fits.append(_fit_in_frame(problem, terms, candidate))
-    # In a plain frame every effect is shrunk, which an effect of interest must not be.
-    if rows.covariates and not settled() and not any(c.of_interest for c in rows.covariates):
-        fits.append(_fit_in_frame(problem, terms, _Candidate.of(rows, choice.plain()[-1])))
-    best = max(fits, key=_by_score)
-    if best.series.edf - best.series.frame.edf > CORRECTED_EDF:
-        mixed = [c for c in ranked(choice.mixed()) if c.score > best.score - hopeless_lag(rows)]
-        fits += [_fit_in_frame(problem, terms, candidate) for candidate in mixed]
-    return [Scored(fit.series, fit.score, _by_row(fit.series, rows)) for fit in fits]
+    def _try_a_mixture(self) -> None:
+        for candidate in self._ranked(self._choice.mixed()):
+            if candidate.score > self._best.score - self._lag:
+                self._try(candidate)
+
+    def _try(self, candidate: _Candidate) -> None:
+        """Fit the series on the candidate's law, once that law has moved the frame."""
+        rows, reference, t, slope = self._rows, candidate.reference, candidate.t, candidate.slope
+        frame = sharpen(candidate.frame, reference, t, rows, self._terms)
+        if frame is not candidate.frame:
+            t, slope = _located(rows, frame)
+        v, score = _reference_score(rows, reference, t, slope)
+        solver = Solver(self._problem, frame, reference, v)
+        series = solver.series()
+        gain = solver.gain(series)
+        self._fits.append(
+            _Fit(series, score + gain - priors.COST_OF_A_PARAMETER * series.edf, gain)
+        )
 
 
 def _by_row(series: Series, rows: Rows) -> Floats:
@@ -96,21 +142,15 @@ def _by_row(series: Series, rows: Rows) -> Floats:
     return logs * rows.weights
 
 
-def _fit_in_frame(problem: Problem, terms: Floats, candidate: _Candidate) -> _Fit:
-    """The series on the candidate's law, once that law has moved the frame."""
-    rows, reference = problem.rows, candidate.reference
-    frame = sharpen(candidate.frame, reference, candidate.t, rows, terms)
-    v, score = _reference_score(rows, reference, *frame.locate(rows.y[:, None], rows.design))
-    solver = Solver(problem, frame, reference, v)
-    series = solver.series()
-    gain = solver.gain(series)
-    return _Fit(series, score + gain - priors.COST_OF_A_PARAMETER * series.edf, gain)
+def _located(rows: Rows, frame: Frame) -> tuple[Floats, Floats]:
+    t, slope = frame.locate(rows.y[:, None], rows.design)
+    return t[:, 0], slope[:, 0]
 
 
 def _reference_score(
     rows: Rows, reference: ReferenceLaw, t: Floats, slope: Floats
 ) -> tuple[Floats, float]:
     """v = F₀(t), and the reference's log-likelihood less the cost of choosing it."""
-    v, density = reference(t[:, 0])
-    likelihoods = np.where(rows.event, density * slope[:, 0], 1 - v)
+    v, density = reference(t)
+    likelihoods = np.where(rows.event, density * slope, 1 - v)
     return v, float(np.log(np.maximum(likelihoods, 1e-300)) @ rows.weights) - reference.complexity

@@ -58,11 +58,17 @@ class Solver:
     def _binned(self) -> Iterable[tuple[Floats, BinnedCounts]]:
         return self._kept or map(self._count, self.problem.parts)
 
-    def series(self) -> Series:
-        """Impute the censored rows under the reference, project, and repeat under the result."""
+    def series(self, pilot: Series | None = None) -> Series:
+        """Impute the censored rows under the reference, project, and repeat under the result.
+
+        A `pilot`, fitted to fewer rows in this frame, stands in for the first round.
+        """
         space = self.problem.space
         fitted = np.zeros((len(space.gram), len(self.bins.functions)))
-        for _ in range(_IMPUTATION_ROUNDS if self.problem.uncensored else 1):
+        if pilot is not None:
+            effects = pilot.space.transform.T @ (pilot.estimates * pilot.shrinkage)
+            fitted[:, : effects.shape[1]] = np.linalg.lstsq(space.transform.T, effects)[0]
+        for _ in range(_IMPUTATION_ROUNDS if self.problem.uncensored and pilot is None else 1):
             sums, errors = self._completed_sums(fitted)
             estimates, shrinkage = _backfit(space, sums, errors, fitted)
             fitted = estimates * shrinkage
