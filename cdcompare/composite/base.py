@@ -31,6 +31,10 @@ class Composite(FittedDistribution):
     def has_posterior(self) -> bool:
         return self._main.has_posterior
 
+    @property
+    def _block(self) -> int:
+        return self._main._block
+
     def band_kind(self, quantity: Quantity) -> str:
         return self._main.band_kind(quantity) if self.has_posterior else "bootstrap"
 

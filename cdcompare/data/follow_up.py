@@ -45,11 +45,11 @@ class Grouping:
         return prod(edges.size + 2 for edges in self.edges)
 
     def __call__(self, design: Floats) -> Ints:
-        group = np.zeros(len(design), dtype=np.intp)
-        for values, edges in zip(design[:, self.columns].T, self.edges, strict=True):
-            own = np.where(np.isnan(values), edges.size + 1, _cell(edges, values))
-            group = group * (edges.size + 2) + own
-        return group
+        return self.crossed(list(map(_cells, self.edges, design[:, self.columns].T)))
+
+    def crossed(self, cells: Sequence[Ints]) -> Ints:
+        """Each row's group, from its cell along each column."""
+        return cells[0] if len(cells) == 1 else cells[0] * (self.edges[1].size + 2) + cells[1]
 
 
 @dataclass(frozen=True)
@@ -74,8 +74,7 @@ class FollowUp:
         rows = np.argsort(outcome.y)[:: max(len(outcome) // _TESTED_ROWS, 1)]
         pooled, tested = _Pooled(outcome.take(rows), len(covariates)), design[rows]
         found = cls()
-        for grouping, ordered in _groupings(covariates, tested, pooled.censoring_residuals):
-            group = grouping(tested)
+        for grouping, group, ordered in _groupings(covariates, tested, pooled.censoring_residuals):
             if pooled.window(grouping, group, trend=False) is None:
                 continue
             # A trend along a number comes first, since it pools the evidence of its groups.
@@ -97,17 +96,19 @@ class FollowUp:
         return first[:, None], last[:, None]
 
 
-def _cell(edges: Floats, values: Floats) -> Ints:
-    """How many edges lie strictly below each value."""
-    return edges.size - edges_passed(-edges[::-1], np.fmax(-values, -np.inf))
+def _cells(edges: Floats, values: Floats) -> Ints:
+    """How many edges lie strictly below each value. A gap comes after them all."""
+    cells = edges.size - edges_passed(-edges[::-1], np.fmax(-values, -np.inf))
+    cells[np.isnan(values)] = edges.size + 1
+    return cells
 
 
 def _groupings(
     covariates: Sequence[Covariate], design: Floats, residuals: Floats
-) -> Iterator[tuple[Grouping, bool]]:
+) -> Iterator[tuple[Grouping, Ints, bool]]:
     """By the covariates that go most with censoring or entry, and by pairs of the first few.
 
-    Each comes with whether its groups are in order.
+    Each comes with the rows' groups, and whether those are in order.
     """
     order = [0]
     if len(covariates) > 1:
@@ -116,12 +117,13 @@ def _groupings(
     groups = min(max(len(design) // _ROWS_IN_A_GROUP, 2), _MOST_GROUPS)
     for j in order:
         edges = _edges(covariates[j], design[:, j], groups)
-        yield Grouping((j,), (edges,)), not covariates[j].levels
+        yield Grouping((j,), (edges,)), _cells(edges, design[:, j]), not covariates[j].levels
     paired = order[:_MOST_PAIRED] if len(covariates) > 1 else []
     coarse = {j: _edges(covariates[j], design[:, j], _PAIRED_GROUPS) for j in paired}
+    cells = {j: _cells(edges, design[:, j]) for j, edges in coarse.items()}
     for pair in combinations(coarse, 2):
         if (grouping := Grouping(pair, tuple(coarse[j] for j in pair))).count <= len(design):
-            yield grouping, False
+            yield grouping, grouping.crossed([cells[j] for j in pair]), False
 
 
 class _Pooled:
@@ -163,8 +165,10 @@ class _Pooled:
         if trend:
             first, last = -_without_dips(-first), _without_dips(last)
         clear = _CLEAR_ABSENCE + np.log(grouping.count * self._covariates ** len(grouping.columns))
-        last = _limits(last, self._missed_after(last, group, clear), clear, trend)
-        first = -_limits(-first, self._missed_before(first, group), clear, trend)
+        before, after = self._missed_before(first, group), self._missed_after(last, group, clear)
+        if max(before.max(), after.max()) < clear:
+            return None
+        first, last = -_limits(-first, before, clear, trend), _limits(last, after, clear, trend)
         matters = np.isfinite(first).any() or np.isfinite(last).any()
         return Window(grouping, first, last) if matters else None
 
@@ -234,7 +238,7 @@ def _extremes(outcome: Outcome, group: Ints, count: int) -> tuple[Floats, Floats
         first[:] = outcome.lower
     else:
         np.minimum.at(first, group, outcome.entry)
-    np.maximum.at(last, group, np.where(outcome.event, outcome.right, outcome.left))
+    np.maximum.at(last, group, outcome.last_seen)
     return first, last
 
 

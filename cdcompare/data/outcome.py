@@ -66,6 +66,11 @@ class Outcome:
         return self.event & (self.left < self.right)
 
     @cached_property
+    def last_seen(self) -> Floats:
+        """When each row was censored, or was known to have ended."""
+        return _read_only(np.where(self.event, self.right, self.left))
+
+    @cached_property
     def y(self) -> Floats:
         """One value for each row: the exact one, the censoring time, or the interval's middle."""
         if not self.bracketed.any():

@@ -128,7 +128,7 @@ class Recording:
 
     def round_off(self, span: float) -> float:
         """How far below a recorded value a query may be and still mean it, given the range of y."""
-        return max(ROUND_OFF * self.step, 1e-9 * span)
+        return round_off(self.step, span)
 
     def only(self, heaps: Bools) -> Recording:
         """This recording with some of its heaps."""
@@ -163,3 +163,7 @@ def _expected_counts(numbers: Floats, counts: Ints, at: Ints, width: int) -> Flo
         expected = np.where(at == end, np.maximum(expected, trend), expected)
     result: Floats = expected
     return result
+
+
+def round_off(step: float, span: float) -> float:
+    return max(ROUND_OFF * step, 1e-9 * span)

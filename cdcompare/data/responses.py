@@ -43,7 +43,7 @@ def read_response(
             f"The entry {column.name!r} is after the exit {first.name!r} {column.where(late)}. "
             "Both must be on the same clock, with entry first."
         )
-    if not (entry < np.where(outcome.event, outcome.right, outcome.left)).any():
+    if not (entry < outcome.last_seen).any():
         raise ValueError(
             f"There is no time at risk: the entry {column.name!r} equals the exit {first.name!r} "
             "in every row. Give as entry the time at which each row came under observation."

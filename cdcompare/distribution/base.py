@@ -491,6 +491,7 @@ class FittedDistribution(Questions, Formulas):
             x,
             given=given,
             unit=self.schema.y_unit,
+            block=self._block,
             **options,
         )
 

@@ -25,12 +25,14 @@ def evaluate(
     in_blocks: bool = True,
     given: Any = None,
     unit: str | None = None,
+    block: int = BLOCK,
 ) -> Any:
     """Apply `formula(values (k, m), design (k, p)) -> (k, m, *extra)`, keeping shapes and labels.
 
     The result is NaN where the value is NaN or x is out of reach, and the formula sees neither.
     Times `given` broadcast as a covariate does, and are the last column of the formula's design.
-    `unit` is that of the response, into which durations are turned.
+    `unit` is that of the response, into which durations are turned. `in_blocks`, the formula sees
+    at most a `block` of rows at a time.
     """
 
     def on_arrays(values: Any, *columns: Any) -> Floats:
@@ -44,7 +46,7 @@ def evaluate(
         gaps = np.isnan(grouped)
         if gaps.any():
             grouped = np.where(gaps, 0.0, grouped)
-        apply = _in_blocks(formula) if in_blocks else formula
+        apply = _in_blocks(formula, block) if in_blocks else formula
         result = (
             apply(grouped, design)
             if grouped.size
@@ -107,13 +109,13 @@ def _group_by_covariate_row(
     return np.broadcast_to(values, shape).transpose(axes).reshape(k, m), design, restore
 
 
-def _in_blocks(formula: Formula) -> Formula:
+def _in_blocks(formula: Formula, block: int) -> Formula:
     def blockwise(values: Floats, design: Floats) -> Floats:
         k, m = values.shape
         return np.concatenate(
             [
                 np.concatenate([formula(values[i, j], design[i]) for j in blocks(m)], axis=1)
-                for i in blocks(k, max(BLOCK // m, 1))
+                for i in blocks(k, min(max(BLOCK // m, 1), block))
             ]
         )
 

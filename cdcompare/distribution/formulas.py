@@ -10,14 +10,14 @@ import numpy as np
 from cdcompare.data.schema import Schema, filled
 from cdcompare.distribution.regions import Cells, highest_density_intervals
 from cdcompare.numerics.arrays import Floats
-from cdcompare.numerics.blocks import blocks
+from cdcompare.numerics.blocks import BLOCK, blocks
 
 Quantity = Literal["pdf", "cdf", "sf", "hazard"]
 QUANTITIES: tuple[Quantity, ...] = get_args(Quantity)
 CUMULATIVE: tuple[Quantity, ...] = ("cdf", "sf")
 
 NEGLIGIBLE_MASS = 1e-6
-_ROWS_AT_ONCE = 256
+_ROWS_AT_ONCE = 512
 
 
 class Formulas(ABC):
@@ -30,6 +30,11 @@ class Formulas(ABC):
     start: float
     horizon: float
     _takes_gaps = False
+
+    @property
+    def _block(self) -> int:
+        """How many rows to ask about at a time, so that questions share what is made for them."""
+        return BLOCK
 
     @abstractmethod
     def _pdf(self, y: Floats, x: Floats) -> Floats: ...
@@ -133,9 +138,8 @@ class Formulas(ABC):
     def _regions(self, level: float, x: Floats) -> Floats:
         regions = []
         for rows in blocks(len(x), _ROWS_AT_ONCE):
-            values, jumps = self._point_masses(x[rows])
-            for *cells, held in zip(*self._cells(x[rows]), jumps, strict=True):
-                regions.append(highest_density_intervals(Cells(*cells), level, values, held))
+            cells, heaps = self._cells(x[rows]), self._point_masses(x[rows])
+            regions += highest_density_intervals(cells, level, *heaps)
         padded = np.full((len(x), 1, max(1, *map(len, regions)), 2), np.nan)
         for row, region in zip(padded, regions, strict=True):
             row[0, : len(region)] = region

@@ -4,10 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cdcompare.numerics.arrays import Floats
+from cdcompare.numerics.arrays import Bools, Floats
 
 _SLIVER = 0.005
-_NONE = np.empty(0)
 
 
 class Cells(NamedTuple):
@@ -20,42 +19,51 @@ class Cells(NamedTuple):
 
 
 def highest_density_intervals(
-    cells: Cells, level: float, points: Floats = _NONE, jumps: Floats = _NONE
-) -> Floats:
-    """The (intervals, 2) ends of the smallest set that holds `level`; none if too little mass.
+    cells: Cells, level: float, points: Floats, jumps: Floats
+) -> list[Floats]:
+    """Each row's (intervals, 2) ends of the smallest set that holds `level`, if any does.
 
-    The point masses, of size `jumps` at `points`, have no width and so come first.
+    The point masses, of size `jumps` (k, J) at `points`, have no width and so come first.
     """
+    rests = level - jumps.sum(axis=1)
+    pieces = zip(*_above_the_cut(cells, rests), strict=True)
+    return [
+        _with_points(_joined(starts[kept], ends[kept]), level, points, own)
+        for (starts, ends, kept), own in zip(pieces, jumps, strict=True)
+    ]
+
+
+def _with_points(smooth: Floats, level: float, points: Floats, jumps: Floats) -> Floats:
+    if not points.size or (jumps.sum() < level and not smooth.size):
+        return smooth
     order = np.argsort(-jumps)
     points = points[order][np.cumsum(jumps[order]) - jumps[order] < level]
-    rest = level - jumps.sum()
-    smooth = _smooth_intervals(cells, rest) if rest > 0 else np.empty((0, 2))
-    if not points.size or (rest > 0 and not smooth.size):
-        return smooth
     inside = ((smooth[:, :1] <= points) & (points <= smooth[:, 1:])).any(axis=0)
     intervals = np.vstack([smooth, np.repeat(points[~inside, None], 2, axis=1)])
     return intervals[np.argsort(intervals[:, 0])]
 
 
-def _smooth_intervals(cells: Cells, level: float) -> Floats:
+def _above_the_cut(cells: Cells, levels: Floats) -> tuple[Floats, Floats, Bools]:
+    """The part of each cell where the density is highest, and whether the cell has such a part."""
     knots, left, right, masses = cells
-    if not masses.sum() >= level:
-        return np.empty((0, 2))
     top, drop = np.maximum(left, right), np.maximum(np.abs(left - right), 1e-300)
     mass_per_height = masses / np.maximum((left + right) / 2, 1e-300)
 
-    def share_above(cut: float) -> Floats:
-        return np.clip(top - cut, 0, drop) / drop
+    def share_above(cut: Floats) -> Floats:
+        return np.minimum(np.maximum(top - cut[:, None], 0), drop) / drop
 
-    low, high = 0.0, float(top.max())
+    low, high = np.zeros(len(top)), top.max(axis=1)
     for _ in range(45):
         share = share_above(cut := (low + high) / 2)
-        held = mass_per_height @ (share * (top - share * drop / 2))
-        low, high = (cut, high) if held >= level else (low, cut)
+        enough = np.vecdot(mass_per_height, share * (top - share * drop / 2)) >= levels
+        low, high = np.where(enough, cut, low), np.where(enough, high, cut)
     share, widths = share_above(low), np.diff(knots)
-    starts = np.where((left < right) & (share < 1), knots[1:] - share * widths, knots[:-1])
-    ends = np.where((left >= right) & (share < 1), knots[:-1] + share * widths, knots[1:])
-    starts, ends = starts[share > 0], ends[share > 0]
+    starts = np.where((left < right) & (share < 1), knots[:, 1:] - share * widths, knots[:, :-1])
+    ends = np.where((left >= right) & (share < 1), knots[:, :-1] + share * widths, knots[:, 1:])
+    return starts, ends, (share > 0) & ((levels > 0) & (masses.sum(axis=1) >= levels))[:, None]
+
+
+def _joined(starts: Floats, ends: Floats) -> Floats:
     if not starts.size:
         return np.empty((0, 2))
     # A gap that is only a sliver of the region's width is an artefact of the grid, or of

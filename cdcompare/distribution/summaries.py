@@ -45,12 +45,16 @@ class Question:
             values = fit._mean(x)
         else:
             values = self.draws(Fits([fit]), at, x, given)[0]
-        below, beyond = (mass(x) > NEGLIGIBLE_MASS for mass in (fit._mass_below, fit._mass_beyond))
-        unknown = beyond & ((at > fit.horizon) | (summary == "mean"))
+        late, early = (
+            (at > fit.horizon) | (summary == "mean"),
+            (at < fit.start) | (summary != "incidence"),
+        )
         if given is not None:
-            unknown |= beyond & (given > fit.horizon) | below & (given < fit.start)
-        else:
-            unknown |= below & ((at < fit.start) | (summary != "incidence"))
+            late, early = late | (given > fit.horizon), given < fit.start
+        unknown = np.zeros(values.shape, dtype=bool)
+        for outside, mass in ((late, fit._mass_beyond), (early, fit._mass_below)):
+            if outside.any():
+                unknown |= outside & (mass(x) > NEGLIGIBLE_MASS)
         return np.where(unknown, np.nan, values)
 
     def unobserved(
@@ -83,7 +87,7 @@ class Question:
             size = max(size, 64)
         parts = [
             self._draws(ensemble, at[rows], x[rows], None if given is None else given[rows])
-            for rows in blocks(len(x), size)
+            for rows in blocks(len(x), min(size, self.fit._block))
         ]
         return np.concatenate(parts, axis=1)
 

@@ -25,6 +25,10 @@ class TabulatedDistribution(FittedDistribution):
 
     _rows_at_once = CURVES_AT_ONCE
 
+    @property
+    def _block(self) -> int:
+        return CURVES_AT_ONCE if len(self.schema.covariates) > 1 else super()._block
+
     @abstractmethod
     def _curves(self, x: Floats) -> Curves:
         """The density for each encoded row of x, on the same number of knots for any x.

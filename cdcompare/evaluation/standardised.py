@@ -13,8 +13,9 @@ from cdcompare.distribution import FittedDistribution
 from cdcompare.distribution.ensemble import Ensemble, Fits
 from cdcompare.distribution.formulas import Formulas
 from cdcompare.distribution.summaries import Question, area_under_survival
+from cdcompare.distribution.tabulated import CURVES_AT_ONCE
 from cdcompare.numerics.arrays import Floats
-from cdcompare.numerics.blocks import blocks
+from cdcompare.numerics.blocks import BLOCK, blocks
 
 _KNOTS, _KNOTTED_ROWS = 128, 16
 _VALUES_AT_ONCE = 1 << 20
@@ -67,17 +68,18 @@ class Standardised(Formulas):
         return self._average(lambda y, rows: self.fit._incidence(y, rows, cause), y)
 
     def _mass_below(self, x: Floats) -> Floats:
-        return self._masses_outside[:, :1]
+        return self._below
 
     def _mass_beyond(self, x: Floats) -> Floats:
-        return self._masses_outside[:, 1:]
+        return self._beyond
 
     @cached_property
-    def _masses_outside(self) -> Floats:
-        def masses(_: Floats, rows: Floats) -> Floats:
-            return np.hstack([self.fit._mass_below(rows), self.fit._mass_beyond(rows)])
+    def _below(self) -> Floats:
+        return self._average(lambda _, rows: self.fit._mass_below(rows), np.zeros((1, 1)))
 
-        return self._average(masses, np.zeros((1, 2)))
+    @cached_property
+    def _beyond(self) -> Floats:
+        return self._average(lambda _, rows: self.fit._mass_beyond(rows), np.zeros((1, 1)))
 
     def _mean(self, x: Floats) -> Floats:
         return area_under_survival(self, x)
@@ -143,6 +145,6 @@ def _mixed(
     at_once = max(_VALUES_AT_ONCE // (len(shares) * max(y.size, _KNOTS)), 1)
     parts = (
         shares[..., block] @ formula(np.tile(y, (len(rows[block]), 1)), rows[block])
-        for block in blocks(len(rows), at_once)
+        for block in blocks(len(rows), min(at_once, CURVES_AT_ONCE if rows.shape[1] > 1 else BLOCK))
     )
     return np.asarray(sum(parts))

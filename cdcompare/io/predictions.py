@@ -6,10 +6,9 @@ import numpy as np
 import pandas as pd
 
 from cdcompare.distribution import FittedDistribution
-from cdcompare.distribution.tabulated import CURVES_AT_ONCE
 from cdcompare.evaluation.grids import round_values
 from cdcompare.numerics.arrays import Floats
-from cdcompare.numerics.blocks import BLOCK, blocks
+from cdcompare.numerics.blocks import blocks
 
 _DEFAULT_TIMES = 3
 
@@ -32,12 +31,12 @@ def predictions(
     progress: Callable[[float], None],
 ) -> pd.DataFrame:
     """Survival with its band at each time, each cause's incidence, and quantiles at `shares`."""
-    which, several = np.zeros(len(rows), dtype=np.intp), rows.shape[1] > 1
+    which = np.zeros(len(rows), dtype=np.intp)
     if rows.shape[1]:
         plain = rows.reset_index(drop=True)
         which = plain.groupby([*plain], sort=False, dropna=False, observed=True).ngroup().to_numpy()
     distinct, parts = rows.iloc[np.unique(which, return_index=True)[1]], []
-    for block in blocks(len(distinct), CURVES_AT_ONCE if several else BLOCK):
+    for block in blocks(len(distinct), fit._block):
         progress(block.start / len(distinct))
         parts.append(_answers(fit, distinct.iloc[block], times, shares, level))
     columns = {name: np.concatenate([part[name] for part in parts])[which] for name in parts[0]}

@@ -25,7 +25,7 @@ def interpolate(table: Floats, t: Floats) -> Floats:
     return values
 
 
-def interpolate_rows(table: Floats, t: Floats) -> Floats:
+def interpolate_by_row(table: Floats, t: Floats) -> Floats:
     """Each row of a table given on an even grid of [0, 1], at that row's values of t."""
     cell, share = split_position(t, table.shape[1])
     index, flat = cell + np.arange(0, table.size, table.shape[1])[:, None], table.ravel()

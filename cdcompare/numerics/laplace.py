@@ -173,8 +173,9 @@ class _HyperparameterSearch:
                 break
             # A hyperparameter that turns back has overshot.
             turned = move * self._last_move < 0
-            self._stride = np.where(turned, self._stride * 0.6, np.minimum(self._stride * 1.3, 1.5))
-            self._move = self._last_move = self._stride * move.clip(-self._reach, self._reach)
+            self._stride = np.minimum(self._stride * (1.3 - 0.7 * turned), 1.5)
+            move = np.minimum(np.maximum(move, -self._reach), self._reach)
+            self._move = self._last_move = self._stride * move
         self._factor, self._curvature = factor, curvature
         mode, self.edf = np.zeros((2, diagonal.size))
         mode[live], self.edf[live] = whitened, edf
@@ -241,6 +242,6 @@ def _evidence_slope(
     """
     surplus, squared = whitened**2 - edf, inverse**2
     # Where coefficients outgrow their prior, Fisher's information alone would overshoot.
-    np.fill_diagonal(squared, edf**2 / 2 + np.maximum(surplus, 0) / 4)
+    squared.flat[:: edf.size + 1] = edf**2 / 2 + np.maximum(surplus, 0) / 4
     half = features.T @ squared @ features
     return surplus @ features / 2, (half + half.T) / 2

@@ -80,7 +80,7 @@ def whitened_factor(information: Floats, scale: Floats) -> Floats:
 
 def _add_identity(matrix: Floats) -> None:
     # The relative ridge outweighs rounding error, however large the information is.
-    np.fill_diagonal(matrix, 1 + matrix.diagonal() * (1 + 1e-11))
+    matrix.flat[:: len(matrix) + 1] = 1 + matrix.diagonal() * (1 + 1e-11)
 
 
 def _inverse_factor(information: Floats, scale: Floats) -> Floats:

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+_LEVERAGE_REACH = 6
+
 
 @dataclass(frozen=True)
 class Asinh:
@@ -27,3 +29,10 @@ class Asinh:
     def widening(self, t: Any) -> Any:
         """d value / dt."""
         return np.ones_like(t) if self.width is None else np.cosh(t / self.width)
+
+
+def levelled(z: Any) -> tuple[Any, Any]:
+    """Standard scores drawn in so that outliers have little leverage, and −log of their slope."""
+    excess = np.maximum(np.abs(z) - _LEVERAGE_REACH, 0)
+    damping = np.log1p(excess)
+    return z - np.sign(z) * (excess - damping), damping

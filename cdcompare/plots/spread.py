@@ -33,10 +33,13 @@ def regions(
     lefts, widths = across.edges[:-1] + gap, np.diff(across.edges) - 2 * gap
     ax = axes(ax)
     for level, depth in zip(shares, np.linspace(0, 0.6, shares.size + 1)[1:], strict=True):
+        regions = highest_density_intervals(
+            _cells(y, density, masses), level, np.empty(0), masses[:, :0]
+        )
         boxes = [
             [(left, low), (left + width, low), (left + width, high), (left, high)]
-            for left, width, row, mass in zip(lefts, widths, density, masses, strict=True)
-            for low, high in highest_density_intervals(_cells(y, row, mass), level)
+            for left, width, region in zip(lefts, widths, regions, strict=True)
+            for low, high in region
         ]
         if boxes:
             tint = 1 - depth * (1 - np.array(to_rgb(model_colour(label))))
@@ -50,9 +53,9 @@ def regions(
 def _cells(y: Floats, density: Floats, masses: Floats) -> Cells:
     """A cell whose mass its ends do not show, as with a narrow peak or a heap, is level."""
     level = masses / np.maximum(np.diff(y), 1e-300)
-    hidden = density[:-1] + density[1:] < level
-    left, right = (np.where(hidden, level, end) for end in (density[:-1], density[1:]))
-    return Cells(y, left, right, masses)
+    hidden = density[:, :-1] + density[:, 1:] < level
+    left, right = (np.where(hidden, level, end) for end in (density[:, :-1], density[:, 1:]))
+    return Cells(y[None], left, right, masses)
 
 
 def quantiles(

@@ -111,6 +111,9 @@ class FrameAverage(TabulatedDistribution, Generic[P]):
     def band_kind(self, quantity: Quantity) -> str:
         return "analytic"
 
+    def _mass_below(self, x: Floats) -> Floats:
+        return np.full((len(x), 1), self._below if np.isfinite(self.start) else 0.0)
+
     def _covariate_grid(self) -> Floats:
         (term, *_), even = self._lead.effects.terms, self._lead.effects.axis(self._resolution + 1)
         return np.union1d(even, term.scale.unseen if isinstance(term, Curve) else [])

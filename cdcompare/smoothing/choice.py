@@ -100,7 +100,7 @@ class FrameChoice:
     def log_odds_ratios(self) -> Floats:
         """The effects on the odds of an earlier event, by the best location regression."""
         placement = self._best_located.placement
-        return -placement.location_coefficients[1:] * np.exp(-placement.scale_coefficients[0])
+        return -placement.location_coefficients[1:] / float(np.exp(placement.scale_coefficients[0]))
 
     @property
     def _best_located(self) -> Frame:
@@ -132,13 +132,13 @@ class FrameChoice:
             if len(pilot) == len(rows)
             else [pilot, rows[:_EXTREME_ROWS], rows[-_EXTREME_ROWS:]]
         )
-        y, event, right, design = (
+        y, event, last_seen, design = (
             np.concatenate(columns)
             for columns in zip(
-                *((p.y, p.event, p.outcome.right, p.design) for p in parts), strict=True
+                *((p.y, p.event, p.outcome.last_seen, p.design) for p in parts), strict=True
             )
         )
-        ends = [y, np.where(event, right, y)] if rows.bracketed.size else [y]
+        ends = [y, last_seen] if rows.bracketed.size else [y]
         residuals = [frame.residual(end[:, None], design)[:, 0] for end in ends]
         u, last = residuals[0], residuals[-1]
         bound = frame.residual(np.full((y.size, 1), rows.lower), design)

@@ -105,7 +105,7 @@ class _Law:
         below = passed.sum(axis=0) + tails
         above += self.stray * np.where(values > 0, broad, 1 - broad)
         below += self.stray * np.where(values > 0, 1 - broad, broad)
-        return np.copysign(ndtri(np.minimum(above, below) + _TINY), below - above)
+        return np.asarray(np.copysign(ndtri(np.minimum(above, below) + _TINY), below - above))
 
     def _standardised(self, values: Floats) -> tuple[Floats, Floats]:
         z = ((values - self.means) / self.spreads).clip(-37.0, 37.0)

@@ -8,7 +8,7 @@ import numpy as np
 
 from cdcompare.distribution.curves import cumulative_trapezoid
 from cdcompare.numerics.arrays import Floats
-from cdcompare.numerics.interpolation import interpolate_rows
+from cdcompare.numerics.interpolation import interpolate_by_row
 from cdcompare.numerics.posterior import Posterior
 from cdcompare.smoothing.basis import GRID
 from cdcompare.smoothing.frame import Frame
@@ -41,7 +41,7 @@ class FramedHazard:
         table = weights @ model.profiles[::_STRIDE].T
         table += model.offset[::_STRIDE]
         t, slope = self.frame.locate(self.frame.transform.levelled(y), x)
-        hazard = interpolate_rows(table, t)
+        hazard = interpolate_by_row(table, t)
         hazard[t < 0] += self._left_tail(t[t < 0])
         np.exp(np.minimum(hazard, 30, out=hazard), out=hazard)
         hazard *= slope

@@ -14,6 +14,7 @@ from cdcompare.numerics.blocks import blocks
 from cdcompare.numerics.interpolation import interpolate
 from cdcompare.numerics.laplace import Likelihood, maximise_evidence
 from cdcompare.numerics.posterior import Posterior
+from cdcompare.numerics.scales import levelled
 from cdcompare.smoothing.basis import GRID
 from cdcompare.smoothing.frame import Frame
 from cdcompare.smoothing.reference import fit_reference
@@ -25,8 +26,6 @@ from cdcompare.spline_hazard.log_hazard import LogHazard
 from cdcompare.spline_hazard.poisson import PoissonLikelihood
 
 _BATCH = 1 << 13
-# Past this many standard deviations the trends level off, so that outliers have little leverage.
-_TREND_REACH = 6
 
 
 class Candidate:
@@ -38,12 +37,12 @@ class Candidate:
     def __init__(self, frame: Frame, pilot: Rows, rows: Rows) -> None:
         self.frame, self._rows, axis = frame, rows, frame.axis
         u = axis.residual(GRID)
-        excess = np.maximum(np.abs(u - axis.scale.centre) - _TREND_REACH, 0)
-        levelled = u - np.sign(u - axis.scale.centre) * (excess - np.log1p(excess))
-        constant = -np.log(axis.slope(u)) - np.log1p(excess)
+        trend, damping = levelled(u - axis.scale.centre)
+        trend += axis.scale.centre
+        constant = -np.log(axis.slope(u)) - damping
         if frame.plain:
             offset, self._cost = constant, 0.0
-            bend = -(levelled**2) / 2 - log_ndtr(-levelled)
+            bend = -(trend**2) / 2 - log_ndtr(-trend)
         else:
             reference = fit_reference(
                 frame, frame.position(pilot.y[:, None], pilot.design)[:, 0], pilot
@@ -69,7 +68,7 @@ class Candidate:
         self._model = LogHazard(
             frame, offset, tail_rate, weights / weights.sum(), max(round(events.sum(), 3), 1)
         )
-        self._model.add_baseline(np.column_stack([levelled, bend]))
+        self._model.add_baseline(np.column_stack([trend, bend]))
         initial = _crude_fit(self._model, pooled) if frame.plain else 0 * self._model.centre
         self._marginal = _fit(
             self._model, _likelihood(self._model, pooled), initial, {}, 0.05, rows

@@ -152,7 +152,8 @@ def test_the_search_stops_early_only_where_a_start_fits():
         return set(PROJECTION.fit(draw(law, n)).frame_weights)
 
     assert "plain of log y" not in tried(shifted, 3000)
-    assert "plain of log y" in tried(forked, 300) & tried(forked, 3000)
+    assert "2 modes of y" in tried(forked, 300) & tried(forked, 3000)
+    assert "plain of log y" in tried(lambda x: [stats.uniform(2 + x, 4)], 3000)
 
 
 @pytest.mark.parametrize("seed", range(3))

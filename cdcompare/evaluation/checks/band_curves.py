@@ -58,7 +58,7 @@ class Band:
         curves[:, 0] = curve(y), np.full(y.size, np.nan) if bracketed else curve.standard_error(y)
         for cause in range(len(self.sample.causes)):
             curves[:, 1 + cause] = aalen_johansen(outcome, weights, cause, y)
-        last = np.where(outcome.event, outcome.right, outcome.left).max()
+        last = outcome.last_seen.max()
         known = (y >= self.origin) & ((y <= last) | (curves[0, 0] < 1e-12))
         return _with_band(*np.where(known, curves, np.nan))
 
@@ -74,7 +74,7 @@ class Band:
         weights = outcome.row_weights[:, None]
         # Every row stays in the mean, which would otherwise jump where some rows' follow-up ends.
         fit = fit.extrapolated()
-        parts = row_blocks(rows.size, self.sample)
+        parts = row_blocks(rows.size, fit)
         curves = np.vstack([predicted_curves(fit, self.sample, rows[part], y) for part in parts])
         curves = curves.swapaxes(0, 1)
         means = _mean(curves, weights)

@@ -19,6 +19,7 @@ from cdcompare.distribution import FittedDistribution
 from cdcompare.numerics.arrays import Bools, Floats, Ints
 from cdcompare.numerics.blocks import blocks
 
+_ROWS_AT_ONCE = 2048
 _SPANS = 12
 # Slices of each row's own predicted law. The check stops at the last, so no one row outweighs all.
 _LEVELS = np.array([0, 0.05, 0.25, 0.5, 0.75, 0.95, 0.999])
@@ -54,7 +55,7 @@ class Residuals:
         times = np.hstack([np.minimum(cuts, right), right, left])
         curves, risk = np.empty((data.n, 1 + len(data.causes), times.shape[1])), np.empty(data.n)
         for fit, own in fits:
-            for rows in (own[block] for block in row_blocks(own.size, data)):
+            for rows in (own[block] for block in row_blocks(own.size, fit)):
                 curves[rows], risk[rows] = _predict(fit, data, rows, times, cuts)
         survival = curves[:, 0]
         answered = ~np.isnan(survival[:, -2] + survival[:, -1])
@@ -88,12 +89,9 @@ class Residuals:
         return cls(slicings, answered, risk)
 
 
-def row_blocks(count: int, data: Sample) -> Iterable[slice]:
-    """With several covariates, a fit keeps the curves of its latest few rows for the next question.
-
-    With one, it reads many rows from a table.
-    """
-    return blocks(count, 128 if len(data.covariates) > 1 else 2048)
+def row_blocks(count: int, fit: FittedDistribution) -> Iterable[slice]:
+    """Few enough rows that all their curves are asked for in one piece."""
+    return blocks(count, min(fit._block, _ROWS_AT_ONCE))
 
 
 def predicted_curves(

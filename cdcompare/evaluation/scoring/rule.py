@@ -83,7 +83,8 @@ class ScoringRule:
             after[across] *= law.sf(seen.right[across]) / law.sf(self.limit)
         likelihood = before - after
         if exact.any():
-            likelihood[exact] = (forecast._pdf(ends[exact, :1], x[exact]) / entered[exact])[:, 0]
+            density = forecast._pdf(_exact_times(seen, exact), x)
+            likelihood = np.where(exact, (density / entered)[:, 0], likelihood)
         backup = self.defence * self._backup(seen, exact)
         if seen.cause is not None:
             likelihood *= _share_of_cause(forecast, seen, x)
@@ -137,10 +138,15 @@ def _share_of_cause(forecast: Forecast, seen: Outcome, x: Floats) -> Floats:
     """The chance of each row's own cause, given that it ended when it did; 1 if it did not."""
     assert seen.cause is not None
     shares, ends = np.ones(len(seen)), np.column_stack([seen.left, seen.right])
-    if (rows := np.flatnonzero(seen.left == seen.right)).size:
-        by_cause = forecast._cause_shares(ends[rows, :1], x[rows])
-        shares[rows] = by_cause[seen.cause[rows], np.arange(rows.size), 0]
+    if (rows := np.flatnonzero(exact := seen.left == seen.right)).size:
+        by_cause = forecast._cause_shares(_exact_times(seen, exact), x)
+        shares[rows] = by_cause[seen.cause[rows], rows, 0]
     if (rows := np.flatnonzero(seen.bracketed)).size:
         by_cause = np.maximum(np.diff(forecast._incidences(ends[rows], x[rows])), 1e-300)
         shares[rows] = (by_cause / by_cause.sum(axis=0))[seen.cause[rows], np.arange(rows.size), 0]
     return shares
+
+
+def _exact_times(seen: Outcome, exact: Bools) -> Floats:
+    """A column with a time for every row, since a fit still holds the curves of all of them."""
+    return np.where(exact, seen.left, seen.left[exact.argmax()])[:, None]

@@ -48,10 +48,14 @@ def log_scores(
 ) -> Floats:
     """The (rows, models) log scores alone."""
     scores = np.empty((len(x), len(forecasts)))
-    for rows in blocks(len(x), _ROWS_AT_ONCE):
+    for rows in _row_blocks(len(x), forecasts):
         for j, forecast in enumerate(forecasts):
             scores[rows, j] = rule.log_score(forecast, outcomes.take(rows), x[rows])["log_score"]
     return scores
+
+
+def _row_blocks(count: int, forecasts: Sequence[Forecast]) -> list[slice]:
+    return blocks(count, min(_ROWS_AT_ONCE, *(forecast.fit._block for forecast in forecasts)))
 
 
 class ScoreSheet:
@@ -85,10 +89,9 @@ class ScoreSheet:
     def enter(self, rule: ScoringRule, forecasts: Sequence[Forecast], held_out: Ints) -> None:
         """Score these rows."""
         self.note_diagnostics(forecasts)
-        for rows, outcomes, x in self._blocks(held_out):
+        for rows, outcomes, x in self._blocks(held_out, forecasts):
             self.left_out[rows] = False
-            ended = np.where(outcomes.event, outcomes.right, outcomes.left)
-            self.past_horizon[rows] = ended > rule.limit
+            self.past_horizon[rows] = outcomes.last_seen > rule.limit
             placed = self.grid.place(rows) if self.grid.usable else None
             entry = entry_times(outcomes)
             for j, forecast in enumerate(forecasts):
@@ -131,8 +134,10 @@ class ScoreSheet:
         )
         return scores if self.times is None else self.times.add_scores(scores, self.risk)
 
-    def _blocks(self, rows: Ints) -> Iterator[tuple[Ints, Outcome, Floats]]:
-        for part in blocks(rows.size, _ROWS_AT_ONCE):
+    def _blocks(
+        self, rows: Ints, forecasts: Sequence[Forecast]
+    ) -> Iterator[tuple[Ints, Outcome, Floats]]:
+        for part in _row_blocks(rows.size, forecasts):
             block = rows[part]
             yield block, self.outcomes.take(block), self.data.design[block]
 

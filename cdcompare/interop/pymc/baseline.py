@@ -20,6 +20,7 @@ from cdcompare.data.sample import even_shares
 from cdcompare.numerics.arrays import Floats
 from cdcompare.numerics.interpolation import interpolate
 from cdcompare.numerics.laplace import Prior, maximise_evidence
+from cdcompare.numerics.scales import levelled
 from cdcompare.smoothing.basis import smooth_basis
 from cdcompare.smoothing.frame import Axis
 from cdcompare.smoothing.transforms import centre_and_spread
@@ -204,10 +205,7 @@ def _response_axis(outcome: Outcome, y: Floats, earliest: float) -> tuple[Floats
         nodes, position = _led_in(np.interp(even, (both - both[0]) / np.ptp(both), fine), earliest)
         u = np.log(np.where(nodes > lower, nodes, nodes[1]) - lower)
         centre, spread = centre_and_spread(logs)
-    z = (u - centre) / spread
-    # Past six standard deviations the trends level off, so that outliers have little leverage.
-    excess = np.maximum(np.abs(z) - 6, 0)
-    z -= np.sign(z) * (excess - np.log1p(excess))
+    z = levelled((u - centre) / spread)[0]
     return nodes, position, np.column_stack([z, -(z**2) / 2 - log_ndtr(-z)])
 
 

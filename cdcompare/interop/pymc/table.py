@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from cdcompare.data.recording import ROUND_OFF
+from cdcompare.data.recording import round_off
 from cdcompare.distribution import FittedDistribution
 from cdcompare.interop.pymc.extra import pm, pt
 from cdcompare.interop.pymc.fit_error import Distortion, FitError
@@ -38,7 +38,7 @@ class TabulatedLaw:
         self.first_angle = float(np.arctan((self.lower - self.centre) / self.scale))
         self.loadings = None if error is None else error.loadings(x)
         self.heaps, self.heap_masses = fit._point_masses(x)
-        self.near = max(ROUND_OFF * schema.step, 1e-9 * schema.span)
+        self.near = round_off(schema.step, schema.span)
         self.recorded, self.cell_ends = _recorded_values(fit)
         parts = [self._cells(fit, x[r], self.heap_masses[r]) for r in blocks(len(x), _ROWS_AT_ONCE)]
         self.knots, self.left, self.right = (np.vstack(part) for part in zip(*parts, strict=True))

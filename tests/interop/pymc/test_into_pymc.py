@@ -119,7 +119,7 @@ def test_the_fit_s_own_error_enters_the_model_once():
     assert [variable.name for variable in model.free_RVs] == ["y_fit_error"]
     assert_allclose(pm.draw(level, 3), 0.5)
     assert_allclose(*pm.draw([slope, density], 3))
-    ours = pm.draw(pt.stack([early, late, early - late]), 300, random_seed=0)
+    ours = pm.draw(pt.stack([early, late, early - late]), 3000, random_seed=0)
     first, second = (fit.draws(2000, rng=1).cdf(y, x) for x in (0.1, 0.9))
     theirs = np.stack([first, second, first - second], axis=1)
     assert_allclose(ours.mean(axis=0), theirs.mean(axis=0), atol=0.015)
