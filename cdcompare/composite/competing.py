@@ -8,19 +8,16 @@ from functools import cached_property
 
 import numpy as np
 
-from cdcompare.composite.base import Composite, survival_band
+from cdcompare.composite.base import Composite, falling_band, relative_error
 from cdcompare.composite.incidence import Spans
 from cdcompare.data.sample import Sample
 from cdcompare.distribution import FittedDistribution
 from cdcompare.distribution.base import Fitter
 from cdcompare.distribution.ensemble import Ensemble
-from cdcompare.distribution.formulas import cumulative_hazard
-from cdcompare.distribution.shared_bands import shared_band
 from cdcompare.distribution.tabulated import CURVES_AT_ONCE
 from cdcompare.numerics.arrays import Floats
 from cdcompare.numerics.blocks import blocks
 from cdcompare.numerics.latest import keeps_latest
-from cdcompare.smoothing.bands import band_of_survival
 
 # The incidence is exact if the hazards keep their ratio within each of this many spans.
 _SPANS, _SPANS_MERGED = 96, 4
@@ -170,34 +167,23 @@ class CompetingFit(Composite):
         kept[np.append(at, at - 1)] = kept[-1] = True
         return np.asarray(self._times[kept])
 
-    def _piece_bands(self, y: Floats, x: Floats, level: float) -> Floats:
-        ends = np.stack([survival_band(fit, y, x, level) for fit in self._fits])
-        return cumulative_hazard(ends) - cumulative_hazard(self._survivals(y, x))[..., None]
+    def _hazard_variance(self, x: Floats) -> tuple[Floats, Floats]:
+        return np.tile(self._few_times, (len(x), 1)), np.einsum(
+            "ckii->ki", self._at_few_times(x)[1]
+        )
 
     def _incidence_band(self, y: Floats, x: Floats, cause: int, level: float) -> Floats:
         def spared(y: Floats, x: Floats) -> Floats:
             return np.where(y < self.start, 1, 1 - self._incidence(self._clip(y), x, cause))
 
-        def by_row(y: Floats, x: Floats) -> Floats:
-            ends = np.empty((*y.shape, 2))
-            for rows in blocks(len(x), CURVES_AT_ONCE):
-                knots, errors = self._incidence_errors(x[rows], cause)
-                ends[rows] = band_of_survival(spared, y[rows], x[rows], knots, errors, level)
-            return ends
+        def errors(x: Floats) -> tuple[Floats, Floats]:
+            survivals, covariances = self._at_few_times(x)
+            incidence, slopes = self._spans(self._few_times).linearised(survivals, cause)
+            left = np.maximum(1 - incidence, 1e-12)
+            variance = np.vecdot(slopes @ covariances, slopes).sum(axis=0) / left**2
+            return np.tile(self._few_times, (len(x), 1)), relative_error(variance, left)
 
-        ends = shared_band(by_row, spared, np.minimum(y, self._times[-1]), x)
-        return np.asarray(1 - ends[..., ::-1].clip(0, 1))
-
-    def _incidence_errors(self, x: Floats, cause: int) -> tuple[Floats, Floats]:
-        """Times from just before the first, and the relative errors of −log(1 − incidence)."""
-        times = self._few_times
-        survivals, covariances = self._at_few_times(x)
-        incidence, gradients = self._spans(times).linearised(survivals, cause)
-        variance = np.vecdot(gradients @ covariances, gradients).sum(axis=0)
-        spared = np.maximum(1 - incidence, 1e-12)
-        errors = np.sqrt(np.maximum(variance, 0)) / np.maximum(spared * -np.log(spared), 1e-150)
-        knots = np.tile(np.append(np.nextafter(times[0], -np.inf), times), (len(x), 1))
-        return knots, np.insert(errors, 0, 0, axis=1)
+        return 1 - falling_band(spared, errors, np.minimum(y, self._times[-1]), x, level)[..., ::-1]
 
     @keeps_latest
     def _at_few_times(self, x: Floats) -> tuple[Floats, Floats]:

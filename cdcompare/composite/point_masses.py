@@ -5,9 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import expit
 
-from cdcompare.composite.base import survival_band
 from cdcompare.composite.heaps import Heaps
 from cdcompare.composite.wrapper import Wrapper
 from cdcompare.data.sample import Sample
@@ -17,6 +16,9 @@ from cdcompare.distribution.ensemble import Ensemble
 from cdcompare.distribution.formulas import cumulative_hazard
 from cdcompare.distribution.regions import Cells
 from cdcompare.numerics.arrays import Floats, Ints
+
+# The errors are found at these quantiles of the smooth part.
+_ERROR_LEVELS = expit(np.linspace(-7, 7, 21))
 
 
 class PointMassFit(Wrapper):
@@ -104,25 +106,21 @@ class PointMassFit(Wrapper):
         times = self._factors((knots[:, 1:] + knots[:, :-1]) / 2, self.heaps.chances(x))[0]
         return Cells(knots, times * left, times * right, times * masses)
 
-    def _piece_bands(self, y: Floats, x: Floats, level: float) -> Floats:
-        times, plus = (part[..., None] for part in self._factors(y, self.heaps.chances(x)))
-        smooth = survival_band(self.smooth, self.smooth._clip(y), x, level)
-        moved = times * np.where(y[..., None] < self.smooth.start, 1, smooth) + plus
-        moved = np.vstack([moved[None], self._with_heaps_moved(y, x, ndtri((1 + level) / 2))])
-        return cumulative_hazard(moved) - cumulative_hazard(self._sf(y, x))[..., None]
-
-    def _with_heaps_moved(self, y: Floats, x: Floats, errors: float) -> Floats:
-        """Survival (heap, k, m, 2), with each heap's log odds so many standard errors off."""
-        ends = [self._factors(y, self.heaps.moved(x, shift)) for shift in (errors, -errors)]
-        smooth = self._smooth_sf(y, x)
-        return np.stack([times * smooth + plus for times, plus in ends], axis=-1)
+    def _hazard_variance(self, x: Floats) -> tuple[Floats, Floats]:
+        values, rows = self.heaps.values, (len(x), 1)
+        fixed = np.concatenate([[-np.inf, np.inf], values - 2 * self._round_off, values])
+        spread = np.nan_to_num(self.smooth._quantile(np.tile(_ERROR_LEVELS, rows), x), nan=np.inf)
+        knots = np.sort(self._clip(np.hstack([np.tile(fixed, rows), spread])))
+        return knots, np.einsum("kii->ki", self._hazard_covariance(knots, x))
 
     def _hazard_covariance(self, y: Floats, x: Floats) -> Floats:
         times, plus = self._factors(y, self.heaps.chances(x))
-        own = times * self._smooth_sf(y, x)
+        survival = self._smooth_sf(y, x)
+        own = times * survival
         share = own / np.maximum(own + plus, 1e-300) * (y >= self.smooth.start)
         smooth = self.smooth._hazard_covariance(self.smooth._clip(y), x)
-        errors = np.diff(cumulative_hazard(self._with_heaps_moved(y, x, 0.5)))[..., 0]
+        moved = (self._factors(y, self.heaps.moved(x, shift)) for shift in (0.5, -0.5))
+        errors = np.subtract(*(cumulative_hazard(a * survival + b) for a, b in moved))
         of_heaps = errors.transpose(1, 2, 0) @ errors.transpose(1, 0, 2)
         return np.asarray(smooth * share[:, None] * share[..., None] + of_heaps)
 

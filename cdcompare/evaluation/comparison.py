@@ -8,8 +8,8 @@ import xarray as xr
 
 from cdcompare.data.sample import Sample
 from cdcompare.distribution import FittedDistribution
-from cdcompare.distribution.base import check_level
 from cdcompare.distribution.bootstrap import refuse_oversized_bootstrap
+from cdcompare.distribution.intervals import check_level
 from cdcompare.evaluation import grids
 from cdcompare.evaluation.fitting import can_draw, default_models, fit_models, require_sample
 from cdcompare.evaluation.metadata import describe_sample, stamp, storable_labels, storable_name

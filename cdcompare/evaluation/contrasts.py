@@ -14,9 +14,9 @@ from cdcompare.data.covariates import Covariate
 from cdcompare.data.sample import Sample
 from cdcompare.data.schema import covariate_position, split_query, within_reach
 from cdcompare.distribution import FittedDistribution
-from cdcompare.distribution.base import check_level
 from cdcompare.distribution.bootstrap import percentile_band, refuse_oversized_bootstrap
 from cdcompare.distribution.ensemble import Fits
+from cdcompare.distribution.intervals import check_level
 from cdcompare.distribution.questions import check_quantile_levels
 from cdcompare.distribution.summaries import SUMMARIES, Question, Summary, possible_range
 from cdcompare.evaluation import grids

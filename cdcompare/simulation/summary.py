@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 from scipy import special
 
-from cdcompare.distribution.base import check_level
+from cdcompare.distribution.intervals import check_level
 from cdcompare.evaluation.mean_ranks import KIND as BENCHMARK
 from cdcompare.evaluation.mean_ranks import summarize_benchmark
 from cdcompare.evaluation.metadata import check_format, stamp

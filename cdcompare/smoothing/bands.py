@@ -44,6 +44,7 @@ class Sketch(NamedTuple):
 
 def _factors(changes: Floats) -> Floats:
     """exp(asinh): it leaves moderate errors alone, and stops large ones growing exponentially."""
+    changes = changes.clip(-1e15, 1e15)  # Their squares must fit in single precision.
     factors: Floats = np.sqrt(1 + changes * changes)
     factors += changes
     return factors
@@ -152,7 +153,8 @@ def band_of_survival(
     # The cumulative hazard never falls, so a bound at one time holds on one side of it.
     lower = np.maximum.accumulate(lower, axis=1)
     upper = np.minimum.accumulate(upper[:, ::-1], axis=1)[:, ::-1]
-    return np.exp(-clock.read(np.stack([upper, lower], axis=-1))[0])
+    ends = np.exp(-clock.read(np.stack([upper, lower], axis=-1))[0])
+    return np.where(ends > 1e-299, ends, 0)  # `cumulative_hazard` is finite at 0.
 
 
 def _reach(errors: Floats, level: float) -> Floats:

@@ -60,6 +60,7 @@ def test_a_cap_holds_all_that_is_left(model):
     fit = cdc.estimator(model).fit(cdc.Sample(x=x, y=np.minimum(rng.normal(8 + 2 * x), 10)))
     assert fit.point_masses(0.75)[10] == pytest.approx(stats.norm.sf(0.5), abs=0.04)
     assert fit.cdf([10, 11], 0.75).tolist() == [1, 1]
+    assert not np.any(fit.interval("sf", [10, 11], 0.75))
     assert fit.quantile(0.9, 0.75) == 10
     assert fit.mean(0.75) == pytest.approx(
         9.5 - stats.norm.pdf(0.5) + stats.norm.sf(0.5) / 2, abs=0.07

@@ -7,8 +7,9 @@ import xarray as xr
 
 from cdcompare.data.sample import Sample
 from cdcompare.distribution import FittedDistribution
-from cdcompare.distribution.base import POSTERIOR_DRAWS, Draws
+from cdcompare.distribution.base import Draws
 from cdcompare.distribution.ensemble import Ensemble
+from cdcompare.distribution.intervals import POSTERIOR_DRAWS
 from cdcompare.evaluation.grids import (
     covariate_coordinates,
     covariate_grid,

@@ -19,7 +19,7 @@ _TOLERANCE = 1e-10
 def standard_law(z: Floats, normal: bool) -> tuple[Floats, Floats]:
     """The log survival and the log hazard of the normal law, or else the extreme-value law."""
     if not normal:
-        capped = np.minimum(z, 600)
+        capped = np.minimum(z, 300)  # Its square must be finite, for the variances.
         return -np.exp(capped), capped
     log_survival = log_ndtr(-z)
     return log_survival, -(z**2 + np.log(2 * np.pi)) / 2 - log_survival
