@@ -14,6 +14,7 @@ from cdcompare.numerics.arrays import Floats
 from cdcompare.protocol import Capabilities
 from cdcompare_baselines import theory
 from cdcompare_baselines.bandwidths import cross_validated_bandwidths, reference_bandwidths
+from cdcompare_baselines.copies import copied_rows
 from cdcompare_baselines.fitted import KernelFit
 from cdcompare_baselines.kernels import Formula, kernel_named
 from cdcompare_baselines.ratio import Ratio
@@ -68,15 +69,24 @@ class _KernelEstimator(Method):
         """The published formula takes tied times as they stand."""
         return self.boundary is not None
 
-    def _fit(self, sample: Sample) -> KernelFit:
+    def _fit_continuous(self, sample: Sample) -> KernelFit:
+        """`_fit` spreads the rows over their cells, since copies can be told only before that."""
+        return self._fit(sample)
+
+    def _fit(self, recorded: Sample) -> KernelFit:
         """The estimate for this sample, with any bandwidth that was left open chosen from it."""
+        sample = self._as_fitted(recorded)
         given = self._given_bandwidths(sample)
         chosen = np.array([bandwidth is None for bandwidth in given])
         rows = ScaledSample(sample, self._method, partial(_scale, sample, given))
         if self.bandwidth == "reference":
             bandwidths = reference_bandwidths(rows)
         elif chosen.any():
-            bandwidths = cross_validated_bandwidths(rows, given)
+            # A row that is left out must not be predicted by its own copy.
+            originals = rows
+            if (copied := copied_rows(recorded)).any():
+                originals = rows.with_sample(self._as_fitted(recorded.take(~copied)))
+            bandwidths = cross_validated_bandwidths(originals, given)
         else:
             bandwidths = np.array(given, dtype=float)
         return KernelFit(Ratio(rows, bandwidths), self, chosen)

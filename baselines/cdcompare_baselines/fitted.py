@@ -16,7 +16,6 @@ from cdcompare.numerics.blocks import blocks
 from cdcompare.protocol import Estimator
 from cdcompare_baselines.grid import is_dear, refined_grid
 from cdcompare_baselines.ratio import Ratio
-from cdcompare_baselines.scales import ScaledSample
 
 # At the best bandwidth for estimation the bias is as large as the noise, and bands would miss.
 _UNDERSMOOTHING = 0.6
@@ -107,8 +106,7 @@ class KernelFit(TabulatedDistribution):
         bandwidths = ratio.bandwidths * _UNDERSMOOTHING**powers
         if self._chosen[-1]:
             bandwidths[-1] = max(bandwidths[-1], self.schema.step)
-        rows = ScaledSample(resample, ratio.method, lambda j, _: ratio.rows.scales[j])
-        return KernelFit(Ratio(rows, bandwidths), None, self._chosen)
+        return KernelFit(Ratio(ratio.rows.with_sample(resample), bandwidths), None, self._chosen)
 
     def _bootstrap(
         self, quantities: Sequence[Quantity], y: Floats, x: Floats, *settings: Any

@@ -106,6 +106,10 @@ class ScaledSample:
         self.steadies = method.corrected and self.entries.size > 0
         self.closed = method.hazard or bool(np.isfinite(self.horizon))
 
+    def with_sample(self, sample: Sample) -> ScaledSample:
+        """Other rows, on the same scales."""
+        return ScaledSample(sample, self.method, lambda j, _: self.scales[j])
+
     def scale_design(self, design: Floats) -> Floats:
         if all(scale.width is None for scale in self.scales[:-1]):
             return design

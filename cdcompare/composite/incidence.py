@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cdcompare.data.recording import ROUND_OFF
 from cdcompare.numerics.arrays import Floats
 
 _NUDGE = 1e-6
@@ -33,7 +34,9 @@ class Spans:
         totals = np.cumsum(np.insert(falls, 0, 0, axis=-1), axis=-1)
         index = np.broadcast_to(passed, at_y.shape)
         begun = np.take_along_axis(ends, index, axis=-1)
-        rest = self._fall(begun, at_y, y - starts[passed], cause)
+        # On a grid, nothing changes between one value and the next.
+        instants = np.floor((y - starts[passed]) / self.instant + ROUND_OFF)
+        rest = self._fall(begun, at_y, instants * self.instant, cause)
         incidence: Floats = np.take_along_axis(totals, index[0], axis=-1) + rest
         return incidence
 

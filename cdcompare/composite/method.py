@@ -102,6 +102,9 @@ class Method(ABC):
         return RoundedFit(sample, self, self._fit_continuous(coarsening.latent(sample)), coarsening)
 
     def _fit_continuous(self, sample: Sample) -> FittedDistribution:
+        return self._fit(self._as_fitted(sample))
+
+    def _as_fitted(self, sample: Sample) -> Sample:
         if sample.rounding and not (self._takes_cells and is_coarse(sample)):
-            sample = spread_in_cells(sample, self._chases_ties)
-        return self._fit(sample)
+            return spread_in_cells(sample, self._chases_ties)
+        return sample

@@ -39,6 +39,17 @@ def test_cross_validation_beats_the_rule_of_thumb_on_a_moving_mode(rng):
     assert tuned < rule / 3
 
 
+@pytest.mark.parametrize("decimals", [12, 2])
+@pytest.mark.parametrize("covariates", [1, 2])
+def test_copied_rows_do_not_shrink_the_bandwidths(rng, decimals, covariates):
+    x = rng.random((300, covariates))
+    y = rng.normal(3 + 2 * x[:, 0], 0.6).round(decimals)
+    once = fit("eta2", x=x, y=y).bandwidths
+    for rows in (np.tile(np.arange(300), 2), rng.integers(300, size=300)):
+        again = fit("eta2", x=x[rows], y=y[rows]).bandwidths
+        assert (again[0], again[-1]) == pytest.approx((once[0], once[-1]), rel=0.5)
+
+
 def test_an_irrelevant_covariate_is_smoothed_away(rng):
     x = {"signal": rng.random(800), "noise": rng.random(800), "arm": rng.choice([*"ab"], 800)}
     facts = fit("eta2", x=x, y=rng.normal(4 * x["signal"])).facts()
