@@ -27,6 +27,7 @@ def copied_rows(sample: Sample) -> Bools:
 
 def _groups(first: Any, *others: Any) -> Ints:
     """A number for each row, shared by those that agree in all these columns."""
+    # `distinct_rows` sorts, which takes several times as long as hashing on a whole sample.
     import pandas as pd
 
     groups: Ints = pd.factorize(first)[0]

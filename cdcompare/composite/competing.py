@@ -168,28 +168,28 @@ class CompetingFit(Composite):
         return np.asarray(self._times[kept])
 
     def _hazard_variance(self, x: Floats) -> tuple[Floats, Floats]:
-        return np.tile(self._few_times, (len(x), 1)), np.einsum(
-            "ckii->ki", self._at_few_times(x)[1]
-        )
+        times, _, covariances = self._at_few_times(x)
+        return times, np.einsum("ckii->ki", covariances)
 
     def _incidence_band(self, y: Floats, x: Floats, cause: int, level: float) -> Floats:
         def spared(y: Floats, x: Floats) -> Floats:
             return np.where(y < self.start, 1, 1 - self._incidence(self._clip(y), x, cause))
 
         def errors(x: Floats) -> tuple[Floats, Floats]:
-            survivals, covariances = self._at_few_times(x)
+            times, survivals, covariances = self._at_few_times(x)
             incidence, slopes = self._spans(self._few_times).linearised(survivals, cause)
             left = np.maximum(1 - incidence, 1e-12)
             variance = np.vecdot(slopes @ covariances, slopes).sum(axis=0) / left**2
-            return np.tile(self._few_times, (len(x), 1)), relative_error(variance, left)
+            return times, relative_error(variance, left)
 
         return 1 - falling_band(spared, errors, np.minimum(y, self._times[-1]), x, level)[..., ::-1]
 
     @keeps_latest
-    def _at_few_times(self, x: Floats) -> tuple[Floats, Floats]:
-        """Each cause's own survival, and the covariance of its cumulative hazard."""
+    def _at_few_times(self, x: Floats) -> tuple[Floats, Floats, Floats]:
+        """The times by row, each cause's own survival, and its cumulative hazard's covariance."""
         y = np.tile(self._few_times, (len(x), 1))
-        return self._survivals(y, x), np.stack([f._hazard_covariance(y, x) for f in self._fits])
+        covariances = np.stack([fit._hazard_covariance(y, x) for fit in self._fits])
+        return y, self._survivals(y, x), covariances
 
     def _ensemble(self, count: int, rng: np.random.Generator) -> Ensemble:
         # The likelihood is a product over the causes, so their fits are independent.

@@ -73,3 +73,11 @@ def test_the_ends_are_monotone_and_do_not_depend_on_the_other_times(kind):
 def test_without_competing_causes_the_band_of_the_incidence_is_that_of_the_cdf():
     fit = fitted("spline_hazard", "zeros")
     assert_allclose(fit.interval("incidence", Y, X), fit.interval("cdf", Y, X))
+
+
+def test_an_incidence_is_level_between_the_values_of_a_fine_grid():
+    rng = np.random.default_rng(0)
+    days = np.ceil(200 * rng.weibull(1.5, 900))
+    sample = cdc.Sample(y=days, event=rng.integers(1, 3, days.size), competing=2)
+    fit, y = cdc.estimator("spline_hazard").fit(sample), np.arange(1, 400)
+    assert_allclose(fit.incidence(y + 0.9), fit.incidence(y), rtol=1e-12)
